@@ -1,0 +1,6 @@
+//! PETSc-style stage and event logging for parallel programs.
+
+pub mod flat;
+pub mod health;
+pub mod identity;
+pub mod settings;

@@ -1,0 +1,3 @@
+//! The recorder behind stagelog.
+
+pub mod snapshot;
