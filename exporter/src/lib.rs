@@ -3,4 +3,5 @@
 pub mod flat;
 pub mod health;
 pub mod identity;
+pub mod run;
 pub mod settings;
