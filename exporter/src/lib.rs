@@ -1,5 +1,6 @@
 //! PETSc-style stage and event logging for parallel programs.
 
+pub mod export;
 pub mod flat;
 pub mod health;
 pub mod identity;
