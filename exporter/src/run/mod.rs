@@ -1,6 +1,26 @@
 //! The run directory: one file a rank, written as the program goes and read for reports.
+//!
+//! `docs/run-format.md` describes the files.
+
+mod directory;
+mod format;
+mod history;
+mod reader;
+mod traces;
+mod validate;
+mod writer;
+
+pub use directory::{OpenError, Run, wait_for_ranks};
+pub use format::{FileError, Header};
+pub use reader::{Details, Rank};
+pub use writer::Writer;
 
 /// The name of a rank's file in its run directory.
 pub fn rank_file_name(rank: u32) -> String {
     format!("rank-{rank:05}.stagelog")
+}
+
+fn rank_of_file_name(name: &str) -> Option<u32> {
+    let rank = name.strip_prefix("rank-")?.strip_suffix(".stagelog")?.parse().ok()?;
+    (rank_file_name(rank) == name).then_some(rank)
 }

@@ -1,0 +1,166 @@
+//! The bytes of a rank's file: a preamble, then checksummed sections.
+
+use std::io::{self, Read};
+
+use prost::Message;
+
+use crate::health::Trouble;
+use crate::identity::Identity;
+
+const MAGIC: &[u8; 8] = b"STAGELOG";
+/// Rises only when an older reader would misread a file; new sections and fields leave it alone.
+const VERSION: u32 = 1;
+
+pub(super) const PREAMBLE_BYTES: usize = 12;
+const FRAME_BYTES: usize = 12;
+/// Twice the totals of a recorder that has reached all its limits.
+const MAX_SECTION_BYTES: u32 = 16 << 20;
+
+pub(super) const HEADER: u32 = 1;
+pub(super) const TOTALS: u32 = 2;
+pub(super) const HISTORY: u32 = 3;
+pub(super) const TRACE: u32 = 4;
+
+/// The first section: whose file this is, and how far that rank has come.
+#[derive(Clone, PartialEq, Message)]
+pub struct Header {
+    /// The rank and its run.
+    #[prost(message, required, tag = "1")]
+    pub identity: Identity,
+    /// When the rank started.
+    #[prost(uint64, tag = "2")]
+    pub start_unix_nanos: u64,
+    /// Time between the rank's writes.
+    #[prost(uint64, tag = "3")]
+    pub interval_nanos: u64,
+    /// Whether this is the rank's last write.
+    #[prost(bool, tag = "4")]
+    pub finished: bool,
+    /// The outputs that have failed.
+    #[prost(message, repeated, tag = "5")]
+    pub troubles: Vec<Trouble>,
+    /// The size of all later sections, which tells a file that is cut short without reading them.
+    #[prost(uint64, tag = "6")]
+    pub body_bytes: u64,
+}
+
+/// Why one rank's file, or a part of it, cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum FileError {
+    /// The rank has not got as far as writing.
+    #[error("there is no file")]
+    Absent,
+    /// The rank reserved its file and has not written it.
+    #[error("the file is empty")]
+    Empty,
+    /// Some other kind of file.
+    #[error("the file is not a stagelog file")]
+    NotStagelog,
+    /// The file has this format version, which is too new.
+    #[error("the file has the newer format {0} (this stagelog reads {VERSION}): upgrade stagelog")]
+    Newer(u32),
+    /// The file ends early.
+    #[error("the file is cut short")]
+    CutShort,
+    /// The file's content is wrong in the way given.
+    #[error("the file is damaged: {0}")]
+    Damaged(&'static str),
+    /// The file belongs to another launch or another rank.
+    #[error("the file belongs to another run or rank")]
+    Foreign,
+    /// The system could not read it.
+    #[error("the file cannot be read: {0}")]
+    Io(#[from] io::Error),
+}
+
+pub(super) fn preamble() -> Vec<u8> {
+    [MAGIC.as_slice(), &VERSION.to_le_bytes()].concat()
+}
+
+/// One whole section, ready to be written.
+pub(super) fn section(kind: u32, message: &impl Message) -> Vec<u8> {
+    let length = message.encoded_len();
+    let mut bytes = Vec::with_capacity(FRAME_BYTES + length);
+    bytes.extend([kind, length as u32, 0].map(u32::to_le_bytes).as_flattened());
+    message.encode(&mut bytes).expect("a Vec grows as needed");
+    let sum = checksum(&bytes[..FRAME_BYTES], payload(&bytes));
+    bytes[8..FRAME_BYTES].copy_from_slice(&sum.to_le_bytes());
+    bytes
+}
+
+pub(super) fn payload(section: &[u8]) -> &[u8] {
+    &section[FRAME_BYTES..]
+}
+
+fn checksum(frame: &[u8], payload: &[u8]) -> u32 {
+    let mut hasher = crc32fast::Hasher::new();
+    hasher.update(&frame[..8]);
+    hasher.update(payload);
+    hasher.finalize()
+}
+
+fn word(bytes: &[u8], index: usize) -> u32 {
+    u32::from_le_bytes(bytes.as_chunks().0[index])
+}
+
+/// Reads a file's sections in order.
+pub(super) struct Sections<R> {
+    input: R,
+    /// How many bytes have been read.
+    pub offset: u64,
+}
+
+impl<R: Read> Sections<R> {
+    pub fn open(input: R) -> Result<Self, FileError> {
+        let mut sections = Self { input, offset: 0 };
+        let start = sections.up_to(PREAMBLE_BYTES)?;
+        match start.len() {
+            0 => Err(FileError::Empty),
+            length if !MAGIC.starts_with(&start[..length.min(8)]) => Err(FileError::NotStagelog),
+            1..PREAMBLE_BYTES => Err(FileError::CutShort),
+            _ => match word(&start, 2) {
+                0 => Err(FileError::Damaged("its format version is 0")),
+                1..=VERSION => Ok(sections),
+                newer => Err(FileError::Newer(newer)),
+            },
+        }
+    }
+
+    fn up_to(&mut self, length: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(length);
+        self.offset += (&mut self.input).take(length as u64).read_to_end(&mut bytes)? as u64;
+        Ok(bytes)
+    }
+
+    /// The next section's kind and payload, or `None` at the end.
+    pub fn next(&mut self) -> Result<Option<(u32, Vec<u8>)>, FileError> {
+        let frame = self.up_to(FRAME_BYTES)?;
+        match frame.len() {
+            0 => return Ok(None),
+            FRAME_BYTES => {}
+            _ => return Err(FileError::CutShort),
+        }
+        let [kind, length, sum] = [0, 1, 2].map(|index| word(&frame, index));
+        if length > MAX_SECTION_BYTES {
+            return Err(FileError::Damaged("a section is larger than 16 MiB"));
+        }
+        let payload = self.up_to(length as usize)?;
+        if payload.len() < length as usize {
+            return Err(FileError::CutShort);
+        }
+        if checksum(&frame, &payload) != sum {
+            return Err(FileError::Damaged("a checksum does not match"));
+        }
+        Ok(Some((kind, payload)))
+    }
+
+    /// The payload of the next section of this kind.
+    pub fn find(&mut self, wanted: u32) -> Result<Vec<u8>, FileError> {
+        loop {
+            let (kind, payload) = self.next()?.ok_or(FileError::CutShort)?;
+            if kind == wanted {
+                return Ok(payload);
+            }
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Writes one rank's file.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use stagelog_layer::snapshot::{Snapshot, Trace};
+
+use super::format::{self, Header};
+use super::history::History;
+use super::rank_file_name;
+use super::traces::KeptTraces;
+use crate::health::Trouble;
+use crate::identity::Identity;
+
+/// What totals, history and traces may take of a file's 2 MB. The rest is left for other sections.
+const BUDGET_BYTES: usize = 1_690_000;
+const HISTORY_PERCENT: usize = 40;
+
+/// Keeps one rank's file up to date, in memory that does not grow with the run's length.
+pub struct Writer {
+    path: PathBuf,
+    header: Header,
+    history: History,
+    traces: KeptTraces,
+}
+
+impl Writer {
+    /// A writer into `directory`, which must exist. It touches nothing until the first write.
+    pub fn new(directory: PathBuf, identity: Identity, interval: Duration) -> Self {
+        // The program may change its working directory.
+        let directory = std::path::absolute(&directory).unwrap_or(directory);
+        let interval_nanos = u64::try_from(interval.as_nanos()).unwrap_or(u64::MAX);
+        Self {
+            path: directory.join(rank_file_name(identity.rank)),
+            header: Header { identity, interval_nanos, ..Header::default() },
+            history: History::default(),
+            traces: KeptTraces::default(),
+        }
+    }
+
+    /// Replaces the file in one step, so that a reader sees the old one or the new one, whole.
+    ///
+    /// `traces` are those since the last call. After an error the old file stands, and the next
+    /// call that succeeds stores this one's history and traces too.
+    pub fn write(
+        &mut self,
+        snapshot: &Snapshot,
+        traces: &[Trace],
+        troubles: Vec<Trouble>,
+        finished: bool,
+    ) -> io::Result<()> {
+        let totals = format::section(format::TOTALS, snapshot);
+        let room = BUDGET_BYTES.saturating_sub(totals.len());
+        let history_room = room * HISTORY_PERCENT / 100;
+        self.history.shrink_to(history_room);
+        for trace in traces {
+            self.traces.offer(trace, snapshot);
+        }
+        self.traces.shrink_to(room - history_room);
+
+        let body: Vec<&Vec<u8>> = std::iter::once(&totals)
+            .chain(self.history.sections())
+            .chain(self.traces.sections())
+            .collect();
+        self.header.start_unix_nanos = snapshot.unix_nanos.saturating_sub(snapshot.wall_nanos);
+        self.header.finished = finished;
+        self.header.troubles = troubles;
+        self.header.body_bytes = body.iter().map(|section| section.len() as u64).sum();
+        let outcome = self.replace_file(&body);
+        self.history.offer(snapshot);
+        outcome
+    }
+
+    fn replace_file(&self, body: &[&Vec<u8>]) -> io::Result<()> {
+        let draft = self.path.with_extension("part");
+        let write = || {
+            let mut file = BufWriter::with_capacity(128 << 10, File::create(&draft)?);
+            file.write_all(&format::preamble())?;
+            file.write_all(&format::section(format::HEADER, &self.header))?;
+            body.iter().try_for_each(|section| file.write_all(section))?;
+            drop(file.into_inner()?);
+            fs::rename(&draft, &self.path)
+        };
+        write().inspect_err(|_| drop(fs::remove_file(&draft)))
+    }
+}
