@@ -1,6 +1,20 @@
 //! Which rank of which run this process is.
+//!
+//! Ranks agree on their run without talking. `launchers` reads what the launcher told each of them,
+//! [`Launch`] makes a name and a key of that, and `directory` gives each launch its own directory.
+
+#[cfg(feature = "mpi")]
+mod communicator;
+mod directory;
+mod hydra;
+mod launch;
+mod launchers;
+#[cfg(test)]
+mod tests;
 
 use prost::Message;
+
+pub use launch::{Launch, MAX_RANKS};
 
 /// One rank of one run. Run files store it as it is.
 #[derive(Clone, PartialEq, Message)]
