@@ -1,0 +1,28 @@
+# Each target first installs the Debian packages that it lacks, and says so.
+
+.PHONY: demo test lint bench setup
+
+SHELL_SCRIPTS = .ci/run scripts/* tests/ssh
+
+# The example solver on 4 ranks, and its report. ARGS are the solver's options.
+demo:
+	@scripts/setup demo
+	@scripts/demo $(ARGS)
+
+test:
+	@scripts/setup test
+	cargo test --locked --workspace --no-fail-fast
+
+lint:
+	@scripts/setup lint
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets --all-features -- --deny warnings
+	shellcheck $(SHELL_SCRIPTS)
+
+bench:
+	@scripts/setup bench
+	cargo run --release --package stagelog-bench -- $(ARGS)
+
+# What the tests need, for running some of them with cargo.
+setup:
+	@scripts/setup test
