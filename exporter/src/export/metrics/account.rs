@@ -1,0 +1,117 @@
+//! What has been published of each row of the flat table.
+
+use std::sync::Arc;
+
+use stagelog_layer::snapshot::OTHER;
+
+use super::series::{Series, label};
+use crate::export::catalogue::{self, Metric};
+use crate::flat::FlatRow;
+
+/// The columns of an account. The performance counters follow these.
+pub const COLUMNS: [&Metric; 9] = [
+    catalogue::CALLS,
+    catalogue::SELF_SECONDS,
+    catalogue::SECONDS,
+    catalogue::WAIT_SECONDS,
+    catalogue::IO_SECONDS,
+    catalogue::FLOPS,
+    catalogue::BYTES,
+    catalogue::ENERGY,
+    catalogue::MEMORY_TRAFFIC,
+];
+pub const CALLS: usize = 0;
+pub const SELF_TIME: usize = 1;
+/// The one column that does not sum.
+pub const INCLUSIVE_TIME: usize = 2;
+
+/// The labels of a row.
+#[derive(Clone)]
+pub struct Place {
+    thread: Arc<str>,
+    stage: Arc<str>,
+    pub event: Option<Arc<str>>,
+}
+
+impl Place {
+    pub fn of(row: &FlatRow) -> Self {
+        let thread = if row.workers { "workers" } else { "main" };
+        Self { thread: thread.into(), stage: label(row.stage), event: row.event.map(label) }
+    }
+
+    /// Where the events of this stage go that do not fit.
+    pub fn other_event(&self) -> Self {
+        Self { event: Some(OTHER.into()), ..self.clone() }
+    }
+
+    /// Where everything goes that fits nowhere else.
+    pub fn other_stage(&self) -> Self {
+        Self { stage: OTHER.into(), ..self.other_event() }
+    }
+
+    pub fn series(&self, metric: &'static Metric, counter: Option<Arc<str>>) -> Series {
+        let Self { thread, stage, event } = self.clone();
+        Series::new(metric, [Some(thread), Some(stage), event, counter])
+    }
+}
+
+/// One figure of one row.
+#[derive(Clone, Copy, Default)]
+pub struct Cell {
+    /// In the latest snapshot that measured it.
+    pub measured: Option<f64>,
+    /// How much of it has gone to some series.
+    pub credited: f64,
+    /// Its own series, once it has one.
+    pub series: Option<u32>,
+}
+
+impl Cell {
+    /// Negative where an estimate has fallen below what was published.
+    pub fn owed(&self) -> f64 {
+        self.measured.map_or(0.0, |measured| measured - self.credited)
+    }
+}
+
+pub struct Account {
+    pub place: Place,
+    pub cells: Vec<Cell>,
+    /// Whether the latest snapshot is the first to have it.
+    pub new: bool,
+}
+
+impl Account {
+    /// Takes in a row. `counter_columns` has the column of each of the snapshot's counters.
+    pub fn read(&mut self, row: &FlatRow, counter_columns: &[usize], columns: usize) {
+        // Work that nobody counted is absent, not zero.
+        let counted = |amount: f64| (amount > 0.0).then_some(amount);
+        let fixed: [_; COLUMNS.len()] = [
+            Some(row.calls as f64),
+            Some(row.own.nanos as f64),
+            Some(row.inclusive.nanos as f64),
+            counted(row.wait_nanos as f64),
+            counted(row.io_nanos as f64),
+            counted(row.own.flops),
+            counted(row.own.bytes),
+            row.own.joules,
+            row.own.memory_bytes,
+        ];
+        let counters = counter_columns.iter().zip(&row.own.counters);
+        let counters = counters.map(|(&column, &count)| (column, Some(count)));
+        self.cells.resize(columns, Cell::default());
+        for (column, amount) in fixed.into_iter().enumerate().chain(counters) {
+            let cell = &mut self.cells[column];
+            cell.measured = amount.filter(|amount| amount.is_finite()).or(cell.measured);
+        }
+    }
+
+    /// The columns that have a figure and no series of their own.
+    pub fn unlisted(&self) -> impl Iterator<Item = usize> {
+        let lacks = |cell: &Cell| cell.measured.is_some() && cell.series.is_none();
+        self.cells.iter().enumerate().filter(move |(_, cell)| lacks(cell)).map(|(at, _)| at)
+    }
+
+    pub fn is_listed(&self) -> bool {
+        self.cells[CALLS].series.is_some()
+    }
+}
