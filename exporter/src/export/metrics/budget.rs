@@ -31,6 +31,7 @@ pub(super) enum Claim {
     WaitingEvent,
 }
 
+#[derive(Default)]
 pub(super) struct Budget {
     pub wide: bool,
     per_rank: usize,
@@ -42,13 +43,14 @@ pub(super) struct Budget {
     events: usize,
     values: usize,
     stages: usize,
+    spills: usize,
 }
 
 impl Budget {
     pub fn new(run_series: usize, ranks: u32) -> Self {
         let per_rank = (run_series / ranks.max(1) as usize).clamp(LEAST_PER_RANK, MOST_PER_RANK);
         let wide = ranks > WIDE_RANKS;
-        Self { wide, per_rank, room: 0, age: 0.0, finished: false, events: 0, values: 0, stages: 0 }
+        Self { wide, per_rank, ..Self::default() }
     }
 
     /// `last_resort` is how many series the `other` of all stages may need.
@@ -61,12 +63,12 @@ impl Budget {
     /// Takes `count` series if the claim may have them. The shares grow with the run's age, and
     /// what earlier events leave of them is the reserve for later ones.
     pub fn grant(&mut self, claim: Claim, count: usize) -> bool {
-        let used = self.stages + self.values + self.events;
+        let used = self.stages + self.values + self.events + self.spills;
         let for_events = self.room.saturating_sub(self.stages + self.values);
         let (held, of, first, last) = match claim {
             Claim::Stage => (used, self.room, 0.9, 1.0),
             Claim::StageDetail => (self.stages, self.room, 0.5, 0.6),
-            Claim::Spill => (used, self.room, 0.85, 0.95),
+            Claim::Spill => (self.spills, self.room, 0.1, 0.1),
             Claim::Value => (self.values, self.room, 0.1, 0.15),
             Claim::HotEvent => (self.events, for_events, 0.65, 0.9),
             Claim::NewEvent if self.finished => (self.events, for_events, 0.8, 0.85),
@@ -77,7 +79,8 @@ impl Budget {
         let fits = used + count <= self.room && (held + count) as f64 <= share * of as f64;
         if fits {
             *match claim {
-                Claim::Stage | Claim::StageDetail | Claim::Spill => &mut self.stages,
+                Claim::Stage | Claim::StageDetail => &mut self.stages,
+                Claim::Spill => &mut self.spills,
                 Claim::Value => &mut self.values,
                 _ => &mut self.events,
             } += count;

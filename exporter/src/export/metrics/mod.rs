@@ -228,7 +228,9 @@ impl Ledger {
     /// The `other` of an account's stage if there is room for it, else that of all stages.
     fn overflow(&mut self, at: usize, column: usize) -> usize {
         let place = self.accounts[at].place.other_event();
-        self.claim(self.series(&place, column), Claim::Spill)
+        let detail = self.budget.wide && column > INCLUSIVE_TIME;
+        let claim = if detail { Claim::StageDetail } else { Claim::Spill };
+        self.claim(self.series(&place, column), claim)
             .unwrap_or_else(|| self.table.open(self.series(&place.other_stage(), column)))
     }
 

@@ -165,7 +165,9 @@ fn estimates_that_move_between_rows_keep_their_sum() {
     let mut program = Program::new(1);
     program.events(1, 1);
     let mut last = program.frame(false);
-    for (whole, part, sum_so_far) in [(10.0, 8.0, 10.0), (12.0, 3.0, 12.0), (11.0, 3.0, 12.0), (30.0, 20.0, 30.0)] {
+    for (whole, part, sum_so_far) in
+        [(10.0, 8.0, 10.0), (12.0, 3.0, 12.0), (11.0, 3.0, 12.0), (30.0, 20.0, 30.0)]
+    {
         program.snapshot.rows[1].joules = Some(whole);
         program.snapshot.rows[2].joules = Some(part);
         let frame = program.frame(false);

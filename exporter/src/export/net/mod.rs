@@ -8,6 +8,6 @@ mod tls;
 
 pub use self::client::{Client, Failure, Reply, Verdict};
 pub use self::retry::with_retries;
-pub use self::target::{Family, Target, parse_url};
 #[cfg(feature = "otlp")]
 pub use self::target::pairs;
+pub use self::target::{Family, Target, parse_url};

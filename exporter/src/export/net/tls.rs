@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use rustls::crypto::ring::default_provider;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
@@ -49,7 +49,7 @@ impl Trust {
             roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
         }
         // The process-wide default provider is the program's own to choose.
-        let builder = ClientConfig::builder_with_provider(Arc::new(default_provider()))
+        let builder = ClientConfig::builder_with_provider(Arc::new(provider()))
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots);
         let mut config = match self.client.clone() {
@@ -59,6 +59,12 @@ impl Trust {
         config.alpn_protocols = vec![protocol.to_vec()];
         Ok(config)
     }
+}
+
+// rustls prefers aws-lc for its post-quantum key exchange; ring builds with a plain C compiler.
+#[allow(deprecated)]
+fn provider() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
 }
 
 fn roots(name: &str, path: &Path) -> Result<RootCertStore, SettingError> {
@@ -80,7 +86,7 @@ fn certified(
 ) -> Result<Arc<CertifiedKey>, SettingError> {
     let key = PrivateKeyDer::from_pem_slice(&read(name, path)?)
         .map_err(|_| refusal(name, path, "it holds no unencrypted private key"))?;
-    let certified = CertifiedKey::from_der(chain, key, &default_provider());
+    let certified = CertifiedKey::from_der(chain, key, &provider());
     let mismatch = |error| format!("it does not go with the client certificate ({error})");
     certified.map(Arc::new).map_err(|error| refusal(name, path, mismatch(error)))
 }

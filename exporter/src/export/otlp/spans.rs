@@ -117,7 +117,8 @@ fn attributes(
     index: u32,
 ) -> Vec<KeyValue> {
     let parent = trace.spans.get(span.parent as usize).filter(|_| span.folded_calls > 0);
-    let counted = |count: u64| (count > 0).then(|| Value::IntValue(count.min(i64::MAX as u64) as i64));
+    let counted =
+        |count: u64| (count > 0).then(|| Value::IntValue(count.min(i64::MAX as u64) as i64));
     let busy = span.folded_calls > 0 || span.busy_nanos < span.nanos;
     let own = [
         ("rank", Some(Value::IntValue(identity.rank.into()))),

@@ -72,7 +72,11 @@ impl Endpoint {
 }
 
 /// The first choice is the default.
-fn choice<T: Copy>(family: &Family, suffix: &str, choices: &[(&str, T)]) -> Result<T, SettingError> {
+fn choice<T: Copy>(
+    family: &Family,
+    suffix: &str,
+    choices: &[(&str, T)],
+) -> Result<T, SettingError> {
     let words: Vec<_> = choices.iter().map(|&(word, _)| word).collect();
     let find = |text: &str| words.iter().position(|word| word.eq_ignore_ascii_case(text));
     let chosen = family.settings.parse(&family.name(suffix), &words.join(" or "), find)?;
@@ -112,7 +116,9 @@ impl Wire {
     /// One attempt.
     pub async fn send(&self, body: Bytes) -> Result<Rejected, Failure> {
         let (mut headers, encoding) = match self.protocol {
-            Protocol::Protobuf => (vec![("content-type", "application/x-protobuf")], "content-encoding"),
+            Protocol::Protobuf => {
+                (vec![("content-type", "application/x-protobuf")], "content-encoding")
+            }
             Protocol::Json => (vec![("content-type", "application/json")], "content-encoding"),
             Protocol::Grpc => {
                 (vec![("content-type", "application/grpc"), ("te", "trailers")], "grpc-encoding")

@@ -150,7 +150,12 @@ impl Writer {
     }
 
     /// Writes one request's worth from series `start` on, and gives the next series.
-    async fn write_some(&mut self, frame: &Frame, part: Part, start: usize) -> Result<usize, Failure> {
+    async fn write_some(
+        &mut self,
+        frame: &Frame,
+        part: Part,
+        start: usize,
+    ) -> Result<usize, Failure> {
         let end = frame.values.len().min(start + self.series_a_request);
         let message = encode(frame, part, start..end);
         if message.is_empty() {
