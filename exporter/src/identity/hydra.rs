@@ -8,14 +8,9 @@ use std::{fs, iter};
 use super::launchers::{Key, Launcher, read};
 use crate::settings::Settings;
 
-/// With one of these, launches in a row get the same port.
-const PORT_RANGES: [&str; 5] = [
-    "MPIEXEC_PORT_RANGE",
-    "MPIEXEC_PORTRANGE",
-    "MPICH_PORT_RANGE",
-    "MPIR_CVAR_CH3_PORT_RANGE",
-    "I_MPI_PORT_RANGE",
-];
+/// With a setting of one prefix and one ending, launches in a row get the same port.
+const PREFIXES: [&str; 5] = ["MPIEXEC", "MPICH", "MPIR_CVAR", "MPIR_PARAM", "I_MPI"];
+const PORT_RANGES: [&str; 3] = ["PORT_RANGE", "PORTRANGE", "CH3_PORT_RANGE"];
 
 /// More wrapper scripts than anyone puts between launcher and program.
 const MAX_ANCESTORS: usize = 32;
@@ -48,7 +43,9 @@ fn proxy_key(settings: &Settings, proxy: &Process, one_host: bool) -> Key {
     if one_host {
         return Key { text: format!("{text} {} {}", proxy.pid, proxy.started), repeats: false };
     }
-    Key { text, repeats: PORT_RANGES.iter().any(|name| settings.text(name).is_some()) }
+    let mut names =
+        PREFIXES.iter().flat_map(|prefix| PORT_RANGES.map(|end| format!("{prefix}_{end}")));
+    Key { text, repeats: names.any(|name| settings.text(&name).is_some()) }
 }
 
 struct Process {

@@ -32,7 +32,9 @@ impl Launch {
     pub fn detect(settings: &Settings) -> Result<Self, SettingError> {
         let launcher = launchers::detect(settings);
         let (rank, ranks) = rank_and_size(settings, launcher.as_ref())?;
-        Self::new(settings, launcher, rank, ranks)
+        // Ranks numbered by hand can span launches, such as job steps of one task each.
+        let whole_run = |launcher: &Launcher| launcher.ranks.is_none_or(|size| size >= ranks);
+        Self::new(settings, launcher.filter(whole_run), rank, ranks)
     }
 
     /// Like [`Launch::detect`], for a caller that has rank and size from MPI itself.

@@ -1,5 +1,7 @@
 //! What each launcher tells the processes that it starts.
 
+use std::io::{self, IsTerminal};
+
 use super::hydra;
 use crate::settings::Settings;
 
@@ -150,7 +152,9 @@ fn slurm(settings: &Settings) -> Option<Launcher> {
     let names = ["SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", ""];
     let launcher = read(settings, "Slurm", names)?;
     let step = number(settings, "SLURM_STEP_ID").or(launcher.ranks.map(|_| 0))?;
-    if step >= SLURM_SPECIAL_STEPS || settings.text("SLURM_PTY_PORT").is_some() {
+    // An `srun` inside that shell passes the variable on to its tasks, but not the terminal.
+    let in_shell = settings.text("SLURM_PTY_PORT").is_some() && io::stdin().is_terminal();
+    if step >= SLURM_SPECIAL_STEPS || (in_shell && launcher.rank == 0) {
         return None;
     }
     let task = settings.text("SLURM_ARRAY_JOB_ID").zip(settings.text("SLURM_ARRAY_TASK_ID"));

@@ -89,6 +89,7 @@ fn a_launcher_inside_srun_wins_but_a_plugin_of_srun_does_not() {
     let hydra = identity(&format!("{SRUN} PMI_RANK=9 PMI_SIZE=32 MPI_LOCALRANKID=1"));
     assert_eq!((hydra.rank, hydra.ranks), (9, 32));
     assert_eq!(identity(&format!("{SRUN} PMI_RANK=5 PMI_SIZE=8 PALS_RANKID=5")).run, "slurm-12.3");
+    assert_eq!(identity(&format!("{SRUN} SLURM_PTY_PORT=4000")).run, "slurm-12.3");
 }
 
 #[test]
@@ -101,8 +102,7 @@ fn slurm_runs_bear_the_ids_that_sacct_shows() {
 #[test]
 fn a_serial_program_is_one_rank_of_a_run_of_its_own() {
     let interactive = format!("{BATCH_SCRIPT} SLURM_STEP_ID=4294967290");
-    let shell = format!("{BATCH_SCRIPT} SLURM_STEP_ID=0 SLURM_PTY_PORT=4000");
-    for variables in ["", "RANK=3", "PMI_RANK=3", BATCH_SCRIPT, &interactive, &shell] {
+    for variables in ["", "RANK=3", "PMI_RANK=3", BATCH_SCRIPT, &interactive] {
         let (first, second) = (identity(variables), identity(variables));
         assert_eq!((first.rank, first.ranks), (0, 1), "{variables}");
         assert!(first.run != second.run && first.launch != second.launch);
@@ -179,6 +179,13 @@ fn ranks_numbered_by_hand_join_the_newest_run_unless_it_is_long_silent() {
     assert_eq!([2, 1, 0].map(run_of), ["a-3"; 3]);
     fs::remove_dir_all(folder.path().join("a")).unwrap();
     assert_eq!([0, 1, 2].map(run_of), ["a"; 3]);
+}
+
+#[test]
+fn ranks_numbered_by_hand_can_span_job_steps() {
+    let folder = tempfile::tempdir().unwrap();
+    let step = |rank| format!("{} SLURM_STEP_NUM_TASKS=1 {}", in_step(rank, 0), by_hand(rank));
+    assert_eq!([0, 1, 2].map(|rank| claim(folder.path(), &step(rank)).run), ["a"; 3]);
 }
 
 #[test]
