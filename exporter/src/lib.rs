@@ -4,5 +4,6 @@ pub mod export;
 pub mod flat;
 pub mod health;
 pub mod identity;
+pub mod neighbours;
 pub mod run;
 pub mod settings;

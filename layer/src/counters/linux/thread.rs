@@ -1,0 +1,94 @@
+//! The counters of one thread.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use super::perf::{Tally, Target};
+use super::usage::{self, ProcFile, Usage};
+use super::{Plan, migrations};
+use crate::counters::choice::Source;
+use crate::counters::names::Software;
+use crate::counters::{Reading, own_reads};
+
+/// The counters of the thread that made this. A forked child reads NaN.
+pub struct ThreadCounters {
+    plan: Arc<Plan>,
+    thread: i32,
+    /// One for each column that is a perf event and could be opened.
+    tallies: Vec<Option<Tally>>,
+    io: Option<ProcFile>,
+    own_reads: Arc<AtomicU64>,
+    sched: Option<ProcFile>,
+    /// The switches at the last read of `sched`, and the migrations that it gave.
+    migrations: (f64, f64),
+}
+
+impl ThreadCounters {
+    pub(super) fn open(plan: Arc<Plan>) -> Self {
+        let thread = usage::this_thread();
+        let open = |(column, source): (usize, &Source)| match source {
+            Source::Perf(recipe) if !plan.is_forked() => {
+                let tally = Tally::open(recipe, Target::ThisThread);
+                tally.inspect_err(|error| plan.note_thread_without(column, error)).ok()
+            }
+            _ => None,
+        };
+        let file = |name| ProcFile::of_thread(thread, name).kept_open();
+        Self {
+            tallies: plan.sources.iter().enumerate().map(open).collect(),
+            io: plan.counts_bytes().then(|| file("io")),
+            own_reads: own_reads::of_this_thread(),
+            sched: plan.has(Software::Migrations).then(|| file("sched")),
+            migrations: (f64::NAN, f64::NAN),
+            thread,
+            plan,
+        }
+    }
+
+    /// Reads the counters. Only the thread that they belong to may call this.
+    pub fn read(&mut self) -> Reading {
+        self.complete(true, || Usage::of_caller(libc::RUSAGE_THREAD))
+    }
+
+    /// Gives any other thread the same figures, more slowly. They are NaN once the thread has ended.
+    pub fn read_from_outside(&mut self) -> Reading {
+        let thread = self.thread;
+        self.complete(false, || Usage::of_thread(thread))
+    }
+
+    pub(super) fn cpu_seconds(&self) -> f64 {
+        usage::seconds(usage::clock_of(self.thread))
+    }
+
+    fn complete(&mut self, on_own_thread: bool, start: impl FnOnce() -> Usage) -> Reading {
+        let mut reading = Reading::unknown();
+        if self.tallies.is_empty() || self.plan.is_forked() {
+            return reading;
+        }
+        let mut usage = start();
+        if self.plan.has(Software::CpuTime) {
+            usage.cpu_seconds = self.cpu_seconds();
+        }
+        if let Some(io) = &self.io {
+            usage.bytes = io.bytes(&self.own_reads);
+        }
+        usage.migrations = self.migrations(usage.get(Software::Switches));
+        for (column, (source, tally)) in self.plan.sources.iter().zip(&mut self.tallies).enumerate()
+        {
+            (reading.counts[column], reading.estimates[column]) = match (source, tally) {
+                (Source::Software(what), _) => (usage.get(*what), 0),
+                (_, Some(tally)) => tally.read(on_own_thread),
+                (_, None) => (f64::NAN, 0),
+            };
+        }
+        reading
+    }
+
+    /// The file is slow to read, and a thread that has not been switched out has not moved.
+    fn migrations(&mut self, switches: f64) -> f64 {
+        if let Some(sched) = self.sched.as_ref().filter(|_| switches != self.migrations.0) {
+            self.migrations = (switches, sched.figures([migrations::FIGURE])[0]);
+        }
+        self.migrations.1
+    }
+}
