@@ -31,7 +31,7 @@ const MOST_CONNECTIONS: usize = 16;
 const LONGEST_CONNECTION: Duration = Duration::from_secs(30);
 const MOST_REQUEST_BYTES: usize = 16 << 10;
 /// How late a scrape may be and still be waited for.
-const GRACE: Duration = Duration::from_millis(500);
+const GRACE: Duration = Duration::from_secs(2);
 /// Prometheus sends this, and its interval is no shorter.
 const SCRAPE_TIMEOUT: &str = "x-prometheus-scrape-timeout-seconds";
 
@@ -163,8 +163,7 @@ impl Endpoint {
 
     /// Waits for the final totals to be collected, but only if a scrape is due before `deadline`.
     async fn linger(&self, deadline: Instant) -> bool {
-        let due = self.state.lock().next_scrape().filter(|&due| due < deadline);
-        let until = due.map_or_else(Instant::now, |due| (due + GRACE).min(deadline));
+        let until = self.state.lock().worth_waiting(deadline).unwrap_or_else(Instant::now);
         timeout_at(until.into(), self.collected.notified()).await.is_ok()
     }
 }
@@ -183,7 +182,11 @@ impl State {
         self.period = gap.max(at_least);
     }
 
-    fn next_scrape(&self) -> Option<Instant> {
-        self.last_scrape?.checked_add(self.period?)
+    /// Until when to wait for the next scrape, if one is due before `deadline`.
+    fn worth_waiting(&self, deadline: Instant) -> Option<Instant> {
+        let period = self.period?;
+        let due = self.last_scrape?.checked_add(period).filter(|&due| due < deadline)?;
+        let grace = if self.by_prometheus { GRACE } else { GRACE.min(period) };
+        Some((due + grace).min(deadline))
     }
 }

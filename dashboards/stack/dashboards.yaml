@@ -1,0 +1,7 @@
+apiVersion: 1
+
+providers:
+  - name: stagelog
+    type: file
+    options:
+      path: /etc/stagelog/dashboards
