@@ -5,6 +5,8 @@ mod flops;
 mod names;
 pub(crate) mod own_reads;
 pub(crate) mod pmu;
+#[cfg(test)]
+pub(crate) mod tree;
 
 #[cfg(not(target_os = "linux"))]
 mod elsewhere;

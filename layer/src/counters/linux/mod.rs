@@ -197,10 +197,12 @@ impl Opener<'_> {
                 }
             }
             Source::Software(Software::ReadBytes | Software::WrittenBytes) => {
-                ProcFile::of_process("io").bytes(own_reads::of_process())[0].is_nan().then_some(
-                    "/proc/self/io cannot be read; it needs /proc, a kernel with \
+                ProcFile::of_process("io").bytes(own_reads::of_process(), true)[0]
+                    .is_nan()
+                    .then_some(
+                        "/proc/self/io cannot be read; it needs /proc, a kernel with \
                     CONFIG_TASK_IO_ACCOUNTING and a program that has not changed its user",
-                )
+                    )
             }
             Source::Software(Software::CpuTime) => None,
             // No real process gets this far without a fault.

@@ -90,7 +90,7 @@ impl Process {
             usage.cpu_seconds = usage::seconds(libc::CLOCK_PROCESS_CPUTIME_ID);
         }
         if let Some(io) = &self.io {
-            usage.bytes = io.bytes(own_reads::of_process());
+            usage.bytes = io.bytes(own_reads::of_process(), true);
         }
         let mut reading = Reading::unknown();
         (reading.resident_bytes, reading.peak_bytes) = self.memory.read(&usage);

@@ -70,7 +70,8 @@ impl ThreadCounters {
             usage.cpu_seconds = self.cpu_seconds();
         }
         if let Some(io) = &self.io {
-            usage.bytes = io.bytes(&self.own_reads);
+            let is_caller = on_own_thread || usage::this_thread() == self.thread;
+            usage.bytes = io.bytes(&self.own_reads, is_caller);
         }
         usage.migrations = self.migrations(usage.get(Software::Switches));
         for (column, (source, tally)) in self.plan.sources.iter().zip(&mut self.tallies).enumerate()

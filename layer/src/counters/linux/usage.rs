@@ -141,12 +141,14 @@ impl ProcFile {
         self.read(|text| Some(names.map(|name| figure(text, name)))).unwrap_or([f64::NAN; N])
     }
 
-    /// Bytes read and written according to an `io` file, less the reads in `own`.
-    pub fn bytes(&self, own: &AtomicU64) -> [f64; 2] {
+    /// Bytes read and written according to an `io` file, less the reads in `own`, which
+    /// `takes_this_read` unless the file is another thread's.
+    pub fn bytes(&self, own: &AtomicU64, takes_this_read: bool) -> [f64; 2] {
         let mut buffer = [0; 256];
         let Some(text) = self.read_into(&mut buffer) else { return UNKNOWN };
         // The text was made before this read of it was counted.
-        let own = own.load(SeqCst).saturating_sub(text.len() as u64);
+        let own =
+            own.load(SeqCst).saturating_sub(if takes_this_read { text.len() as u64 } else { 0 });
         let text = str::from_utf8(text).unwrap_or("");
         [figure(text, "rchar") - own as f64, figure(text, "wchar")]
     }
