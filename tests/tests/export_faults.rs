@@ -200,6 +200,18 @@ fn a_write_whose_answer_is_lost_is_safe_to_repeat() {
 }
 
 #[test]
+fn refused_zeros_do_not_block_the_totals() {
+    let server = Prometheus::start();
+    let url = server.url();
+    let front = Mock::start(move |request| match request.number {
+        2 => Answer::status(400),
+        _ => Answer::forward(&url),
+    });
+    assert_eq!(run(&[(WRITE, &front.url())], PATIENT)[0].failures, 1);
+    assert_eq!(server.histories("stagelog_flops_total"), [[FLOPS], [FLOPS]]);
+}
+
+#[test]
 fn a_slow_server_misses_reports_but_gets_the_totals() {
     let server = Prometheus::start();
     let url = server.url();

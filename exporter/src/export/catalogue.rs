@@ -10,7 +10,7 @@ pub enum Kind {
 }
 
 /// One metric.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Metric {
     /// Its name in Prometheus.
     pub name: &'static str,
@@ -22,6 +22,12 @@ pub struct Metric {
     pub labels: &'static [&'static str],
     /// What it means.
     pub help: &'static str,
+}
+
+impl std::hash::Hash for Metric {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
 }
 
 /// The labels that every series has.

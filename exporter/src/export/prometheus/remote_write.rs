@@ -125,7 +125,7 @@ enum Part {
 struct Writer {
     client: Client,
     closing: Closing,
-    /// How many series the server is known to have a zero for.
+    /// How many series have had their zero taken, or refused for good.
     introduced: usize,
     series_a_request: usize,
 }
@@ -139,43 +139,39 @@ impl Writer {
     /// Zeros go in requests of their own. With one sample a series a request is safe to repeat,
     /// and a zero whose answer was lost can never follow a value.
     async fn write(&mut self, frame: &Frame) -> Result<(), Failure> {
-        while self.introduced < frame.values.len() {
-            self.introduced = self.write_some(frame, Part::Zeros, self.introduced).await?;
+        let mut outcome = Ok(());
+        for (part, mut start) in [(Part::Zeros, self.introduced), (Part::Values, 0)] {
+            while start < frame.values.len() {
+                let end = frame.values.len().min(start + self.series_a_request);
+                if let Err(failure) = self.send(&encode(frame, part, start..end)).await {
+                    match failure.verdict {
+                        Verdict::TooLarge if end - start > 1 => {
+                            self.series_a_request = (end - start) / 2;
+                            continue;
+                        }
+                        Verdict::TooLarge => {
+                            self.series_a_request = MOST_SERIES_A_REQUEST;
+                            return Err(failure);
+                        }
+                        // One series that the server dislikes must not block all the others.
+                        Verdict::Refused => outcome = outcome.and(Err(failure)),
+                        Verdict::Unreachable | Verdict::Busy(_) => return Err(failure),
+                    }
+                }
+                start = end;
+                self.introduced = self.introduced.max(end);
+            }
         }
-        let mut written = 0;
-        while written < frame.values.len() {
-            written = self.write_some(frame, Part::Values, written).await?;
-        }
-        Ok(())
+        outcome
     }
 
-    /// Writes one request's worth from series `start` on, and gives the next series.
-    async fn write_some(
-        &mut self,
-        frame: &Frame,
-        part: Part,
-        start: usize,
-    ) -> Result<usize, Failure> {
-        let end = frame.values.len().min(start + self.series_a_request);
-        let message = encode(frame, part, start..end);
+    async fn send(&self, message: &[u8]) -> Result<(), Failure> {
         if message.is_empty() {
-            return Ok(end);
+            return Ok(());
         }
-        let body = compress(&message);
+        let body = compress(message);
         let attempt = || request(&self.client, Method::POST, HEADERS, body.clone());
-        match with_retries(&self.closing, attempt).await {
-            Ok(_) => Ok(end),
-            Err(failure) if failure.verdict == Verdict::TooLarge && end - start > 1 => {
-                self.series_a_request = (end - start) / 2;
-                Ok(start)
-            }
-            Err(failure) => {
-                if failure.verdict == Verdict::TooLarge {
-                    self.series_a_request = MOST_SERIES_A_REQUEST;
-                }
-                Err(failure)
-            }
-        }
+        with_retries(&self.closing, attempt).await.map(drop)
     }
 }
 
@@ -200,4 +196,32 @@ fn encode(frame: &Frame, part: Part, range: Range<usize>) -> Vec<u8> {
 fn compress(message: &[u8]) -> Bytes {
     // Snappy fails only past 4 GB.
     snap::raw::Encoder::new().compress_vec(message).unwrap_or_default().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use stagelog_layer::snapshot::{Region, Row, Snapshot};
+
+    use super::*;
+    use crate::export::metrics::{DEFAULT_SERIES, Ledger};
+
+    // Prometheus 2.42 takes labels that other receivers refuse.
+    #[test]
+    fn labels_are_sorted_unique_and_not_empty() {
+        let snapshot = Snapshot {
+            regions: vec![Region::default()],
+            rows: vec![Row { counters: vec![1.0], ..Row::default() }],
+            counter_names: vec![String::new()],
+            ..Snapshot::default()
+        };
+        let mut ledger = Ledger::new(&Default::default(), Duration::ZERO, DEFAULT_SERIES);
+        let frame = ledger.frame(&snapshot, &[], false);
+        assert!(frame.values.len() > 4);
+        for at in 0..frame.values.len() {
+            let message = encode(&frame, Part::Values, at..at + 1);
+            let labels = TimeSeries::decode_length_delimited(&message[1..]).unwrap().labels;
+            assert!(labels.is_sorted_by(|a, b| a.name < b.name) && labels[0].name == "__name__");
+            assert!(labels.iter().all(|label| !label.value.is_empty()));
+        }
+    }
 }
