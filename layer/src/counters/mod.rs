@@ -1,5 +1,7 @@
 //! Counters of one thread and of the whole process: what to count, and cumulative readings.
 
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
+
 mod choice;
 mod flops;
 mod names;

@@ -57,6 +57,8 @@ struct Account {
     shares: [f64; 2],
     host_works: [bool; 2],
     boards_work: bool,
+    /// A copy, so that a driver that hangs cannot hang a snapshot.
+    board_totals: Vec<Meter>,
 }
 
 impl Meters {
@@ -96,6 +98,7 @@ impl Meters {
                 shares: [0.; 2],
                 host_works: [false; 2],
                 boards_work,
+                board_totals: Vec::new(),
             }),
             unavailable: Mutex::new(unavailable),
         }
@@ -147,8 +150,11 @@ impl Meters {
         }
         let start = Instant::now();
         self.read_boards(&mut boards);
-        self.boards_are_quick.store(!boards.is_empty() && start.elapsed() < QUICK_READ, Relaxed);
-        let longest = if boards.is_empty() { LONGEST_POLL } else { BOARD_POLL };
+        let cost = start.elapsed();
+        self.boards_are_quick.store(!boards.is_empty() && cost < QUICK_READ, Relaxed);
+        // Slow boards are read less often, so that they take a hundredth of the time.
+        let soonest = if boards.is_empty() { LONGEST_POLL } else { BOARD_POLL };
+        let longest = (100 * cost).clamp(soonest, LONGEST_POLL);
         self.host.lock().iter().filter_map(Gauge::safe_interval).fold(longest, Duration::min)
     }
 
@@ -157,9 +163,9 @@ impl Meters {
         if self.is_idle() {
             return Vec::new();
         }
-        let totals =
-            |gauges: &Mutex<Vec<Gauge>>| Vec::from_iter(gauges.lock().iter().map(Gauge::total));
-        [totals(&self.host), totals(&self.boards)].concat()
+        let mut totals = Vec::from_iter(self.host.lock().iter().map(Gauge::total));
+        totals.extend_from_slice(&self.account.lock().board_totals);
+        totals
     }
 
     /// What cannot be metered, with the reason and the remedy.
@@ -189,6 +195,7 @@ impl Meters {
         let mut account = self.account.lock();
         account.add(advances);
         account.boards_work = works;
+        account.board_totals = boards.iter().map(Gauge::total).collect();
     }
 }
 

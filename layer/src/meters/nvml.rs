@@ -56,7 +56,11 @@ impl Nvml {
         let mut count = 0;
         // SAFETY: the types are those of `nvml.h`, and the pointer is to a live number.
         unsafe {
-            check(self.function::<unsafe extern "C" fn() -> c_int>("nvmlInit_v2")?())?;
+            match self.function::<unsafe extern "C" fn() -> c_int>("nvmlInit_v2")?() {
+                // Clusters install the library on nodes that have no board too.
+                DRIVER_NOT_LOADED => return Ok(0),
+                status => check(status)?,
+            }
             check(self.function::<unsafe extern "C" fn(*mut c_uint) -> c_int>(
                 "nvmlDeviceGetCount_v2",
             )?(&mut count))?;
@@ -91,7 +95,7 @@ fn check(status: c_int) -> Result<(), String> {
         0 => return Ok(()),
         NOT_SUPPORTED => "a board has no energy meter; NVIDIA's have one from Volta on".into(),
         NO_PERMISSION => "this user may not open a board; it needs access to /dev/nvidia*".into(),
-        DRIVER_NOT_LOADED => "NVML is installed, but no NVIDIA driver is loaded".into(),
+
         GPU_IS_LOST => "the board has vanished".into(),
         _ => format!("NVML failed with status {status}; `nvidia-smi` may say why"),
     })

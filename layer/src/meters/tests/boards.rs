@@ -37,7 +37,7 @@ fn boards_add_to_the_sockets_but_not_to_a_node_that_holds_them() {
     install(&tree);
     let meters = open(&tree, "");
     assert_eq!(meters.totals().len(), 1, "opening must not start NVML");
-    assert_eq!(meters.poll(), BOARD_POLL);
+    assert!((BOARD_POLL..=LONGEST_POLL).contains(&meters.poll()));
     assert!(meters.unavailable()[0].why.contains("from Volta on"));
 
     tree.write("board0", 25_000).write("board2", 309_000);
@@ -57,7 +57,7 @@ fn boards_add_to_the_sockets_but_not_to_a_node_that_holds_them() {
     let driverless = open(tree.write("init", 9), "");
     driverless.poll();
     assert_eq!(joules(&driverless), None);
-    assert!(driverless.unavailable()[1].why.contains("no NVIDIA driver"));
+    assert_eq!(driverless.unavailable().len(), 1, "a node without boards lacks only its sockets");
 
     cray(tree.write("init", 0), 100);
     let node = open(&tree, "");
