@@ -3,15 +3,60 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use anyhow::{Context, bail};
+use stagelog::report::{self, TextOptions};
 use stagelog::run::Run;
+use stagelog::settings::Settings;
+use stagelog::summary::Summary;
+
+const EXAMPLES: &str = "\
+Examples:
+  stagelog report                             The newest run in ./stagelog-runs
+  stagelog report --all stagelog-runs/NAME    One run, with its small rows too
+  stagelog report --format json > run.json    Every figure, for scripts";
 
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// A run directory, or a folder of runs
-    path: PathBuf,
+    /// A run directory, or a folder of runs to take the newest from
+    /// [default: $STAGELOG_DIR, else stagelog-runs]
+    path: Option<PathBuf>,
+    /// The form of the report
+    #[arg(long, value_enum, default_value = "text", ignore_case = true)]
+    format: Format,
+    /// Show every row, however small, and a table of the ranks
+    #[arg(long)]
+    all: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// For people, 100 columns wide
+    Text,
+    /// For scripts, with every row
+    Json,
 }
 
 pub fn run(arguments: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
-    let run = Run::open(&arguments.path)?;
-    Ok(writeln!(out, "{}", run.header().identity.run)?)
+    let run = match &arguments.path {
+        Some(path) => Run::open(path)?,
+        None => Run::open(default_folder()?)
+            .context("no PATH was given, and the default folder has no run to report")?,
+    };
+    let summary = Summary::of(&run);
+    let report = match arguments.format {
+        Format::Text => report::text(&summary, &TextOptions { all: arguments.all }),
+        Format::Json => report::json(&summary),
+    };
+    Ok(out.write_all(report.as_bytes())?)
+}
+
+fn default_folder() -> anyhow::Result<PathBuf> {
+    let settings = Settings::from_env();
+    match settings.text("STAGELOG_DIR") {
+        Some(text) if text.eq_ignore_ascii_case("off") => {
+            bail!("STAGELOG_DIR is off, so there is no default folder: give the run's PATH")
+        }
+        text => Ok(text.and(settings.path("STAGELOG_DIR")).unwrap_or("stagelog-runs".into())),
+    }
 }

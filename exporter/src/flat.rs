@@ -79,42 +79,97 @@ pub struct FlatRow<'a> {
 
 /// Every row's amounts, in the order of [`Snapshot::rows`]. The snapshot must be well formed:
 /// parents before children, and indices in range.
+///
+/// Estimates that together exceed what was read for the region around them are scaled down to it.
 pub fn figures(snapshot: &Snapshot) -> Vec<Figures<'_>> {
-    let slot = |region: u32, workers: bool| region as usize * 2 + usize::from(workers);
-    let mut row_at = vec![None; snapshot.regions.len() * 2];
-    for (index, row) in snapshot.rows.iter().enumerate() {
-        row_at[slot(row.region, row.workers)] = Some(index);
-    }
-    let parent_row = |row: &Row| {
-        ancestors(snapshot, row.region).find_map(|region| row_at[slot(region, row.workers)])
-    };
+    let nesting = nesting(snapshot);
     let mut all: Vec<Figures> = snapshot.rows.iter().map(as_recorded).collect();
-    let children_first: Vec<usize> = row_at.iter().rev().flatten().copied().collect();
-
-    let mut below = vec![Amounts::default(); all.len()];
-    for &index in &children_first {
-        let Figures { row, inclusive, own } = &mut all[index];
-        let children = std::mem::take(&mut below[index]);
-        inclusive.flops += children.flops;
-        inclusive.bytes += children.bytes;
-        // Estimates of children can exceed what was read for their parent.
-        let rest = |whole: f64, part: f64| if part > whole { 0.0 } else { whole - part };
-        let mut passed_up = inclusive.clone();
-        passed_up.counters.resize(children.counters.len().max(own.counters.len()), f64::NAN);
-        for (column, &part) in children.counters.iter().enumerate().filter(|(_, c)| !c.is_nan()) {
-            passed_up.counters[column] = passed_up.counters[column].max(part);
-            if let Some(whole) = own.counters.get_mut(column) {
-                *whole = rest(*whole, part);
-            }
-        }
-        own.joules = own.joules.map(|whole| rest(whole, children.joules.unwrap_or(0.0)));
-        own.memory_bytes =
-            own.memory_bytes.map(|whole| rest(whole, children.memory_bytes.unwrap_or(0.0)));
-        if let Some(parent) = parent_row(row) {
-            below[parent].add(&passed_up);
+    for &(index, parent) in nesting.iter().rev() {
+        if let Some(parent) = parent {
+            all[parent].inclusive.flops += all[index].inclusive.flops;
+            all[parent].inclusive.bytes += all[index].inclusive.bytes;
         }
     }
+    let mut column = Vec::with_capacity(all.len());
+    for counter in 0..snapshot.counter_names.len() {
+        let estimated = |row: &Row| row.estimated.checked_shr(counter as u32).unwrap_or(0) & 1 == 1;
+        fit_column(&mut all, &nesting, &mut column, |a| a.counters.get_mut(counter), estimated);
+    }
+    let estimated = |row: &Row| row.shares_estimated;
+    fit_column(&mut all, &nesting, &mut column, |a| a.joules.as_mut(), estimated);
+    fit_column(&mut all, &nesting, &mut column, |a| a.memory_bytes.as_mut(), estimated);
     all
+}
+
+/// Each row's index with that of the nearest row above it on its side, parents first.
+fn nesting(snapshot: &Snapshot) -> Vec<(usize, Option<usize>)> {
+    let row_at = rows_by_region(snapshot.rows.iter(), snapshot);
+    let parent = |row: &Row| {
+        ancestors(snapshot, row.region).find_map(|up| row_at[up][usize::from(row.workers)])
+    };
+    row_at.iter().flatten().flatten().map(|&at| (at, parent(&snapshot.rows[at]))).collect()
+}
+
+/// For each region, the position of its row on the main thread and on the workers.
+fn rows_by_region<'a>(
+    rows: impl Iterator<Item = &'a Row>,
+    snapshot: &Snapshot,
+) -> Vec<[Option<usize>; 2]> {
+    let mut row_at = vec![[None; 2]; snapshot.regions.len()];
+    for (index, row) in rows.enumerate() {
+        row_at[row.region as usize][usize::from(row.workers)] = Some(index);
+    }
+    row_at
+}
+
+/// One measured figure of one row, on its way to agreeing with the rows around it.
+#[derive(Clone, Copy, Default)]
+struct Claim {
+    /// What was read exactly, here or inside.
+    firm: f64,
+    /// What estimates add to that.
+    loose: f64,
+    firm_inside: f64,
+    loose_inside: f64,
+    /// The part of `loose_inside` that fits.
+    granted: f64,
+}
+
+/// Makes one figure add up: no row is less than the rows inside it, and `own` is the difference.
+fn fit_column(
+    all: &mut [Figures<'_>],
+    nesting: &[(usize, Option<usize>)],
+    claims: &mut Vec<Claim>,
+    figure: impl Fn(&mut Amounts) -> Option<&mut f64>,
+    estimated: impl Fn(&Row) -> bool,
+) {
+    claims.clear();
+    claims.resize(all.len(), Claim::default());
+    for &(index, parent) in nesting.iter().rev() {
+        let claim = &mut claims[index];
+        let row = all[index].row;
+        let (firm, loose) = match figure(&mut all[index].inclusive).filter(|f| !f.is_nan()) {
+            None => (claim.firm_inside, claim.loose_inside),
+            Some(read) if estimated(row) => (claim.firm_inside, *read - claim.firm_inside),
+            Some(read) => (read.max(claim.firm_inside), 0.0),
+        };
+        (claim.firm, claim.loose) = (firm, loose.max(0.0));
+        if let Some(parent) = parent {
+            claims[parent].firm_inside += firm;
+            claims[parent].loose_inside += loose.max(0.0);
+        }
+    }
+    for &(index, parent) in nesting {
+        let granted = parent.map_or(1.0, |parent| claims[parent].granted);
+        let claim = &mut claims[index];
+        let whole = claim.firm + claim.loose * granted;
+        let room = whole - claim.firm_inside;
+        claim.granted = if claim.loose_inside > room { room / claim.loose_inside } else { 1.0 };
+        let Figures { inclusive, own, .. } = &mut all[index];
+        if let Some((inclusive, own)) = figure(inclusive).filter(|f| !f.is_nan()).zip(figure(own)) {
+            (*inclusive, *own) = (whole, (room - claim.loose_inside).max(0.0));
+        }
+    }
 }
 
 fn as_recorded(row: &Row) -> Figures<'_> {
@@ -130,22 +185,28 @@ fn as_recorded(row: &Row) -> Figures<'_> {
 }
 
 /// The regions above `region`, nearest first, the root last.
-fn ancestors(snapshot: &Snapshot, region: u32) -> impl Iterator<Item = u32> {
-    let parent = |&region: &u32| (region != 0).then(|| snapshot.regions[region as usize].parent);
-    std::iter::successors(parent(&region), parent)
+fn ancestors(snapshot: &Snapshot, region: u32) -> impl Iterator<Item = usize> {
+    let parent = |&at: &usize| (at != 0).then(|| snapshot.regions[at].parent as usize);
+    std::iter::successors(parent(&(region as usize)), parent)
 }
 
+type Key<'a> = (&'a str, Option<&'a str>);
+
 /// Where one region falls in the flat table.
+#[derive(Clone, Copy)]
 struct Place<'a> {
-    key: (&'a str, Option<&'a str>),
-    recursive: bool,
+    key: Key<'a>,
+    /// Regions with one key have one number, below the count of regions.
+    number: usize,
     /// The kind of the nearest wait or I/O region at or above it, else `Event`.
     activity: Kind,
 }
 
 fn places(snapshot: &Snapshot) -> Vec<Place<'_>> {
-    let mut places =
-        vec![Place { key: (MAIN_STAGE, None), recursive: false, activity: Kind::Event }];
+    let root = Place { key: (MAIN_STAGE, None), number: 0, activity: Kind::Event };
+    let mut places = vec![root];
+    let mut numbers = HashMap::with_capacity(snapshot.regions.len());
+    numbers.insert(root.key, 0);
     for (index, region) in snapshot.regions.iter().enumerate().skip(1) {
         let parent = &places[region.parent as usize];
         let (key, activity) = match region.kind() {
@@ -153,8 +214,7 @@ fn places(snapshot: &Snapshot) -> Vec<Place<'_>> {
             Kind::Event => ((parent.key.0, Some(region.name.as_str())), parent.activity),
             kind => ((parent.key.0, Some(region.name.as_str())), kind),
         };
-        let recursive = ancestors(snapshot, index as u32).any(|up| places[up as usize].key == key);
-        places.push(Place { key, recursive, activity });
+        places.push(Place { key, number: *numbers.entry(key).or_insert(index), activity });
     }
     places
 }
@@ -162,18 +222,30 @@ fn places(snapshot: &Snapshot) -> Vec<Place<'_>> {
 /// The flat table, in the order in which its keys first occur in `figures`.
 pub fn table<'a>(snapshot: &'a Snapshot, figures: &[Figures<'_>]) -> Vec<FlatRow<'a>> {
     let places = places(snapshot);
-    let mut rows: Vec<FlatRow> = Vec::new();
-    let mut index = HashMap::new();
+    let row_at = rows_by_region(figures.iter().map(|figures| figures.row), snapshot);
+    let mut rows: Vec<FlatRow> = Vec::with_capacity(figures.len());
+    let mut index = vec![[None; 2]; places.len()];
     for Figures { row, inclusive, own } in figures {
-        let Place { key: (stage, event), recursive, activity } = places[row.region as usize];
-        let at = *index.entry((row.workers, stage, event)).or_insert_with(|| {
+        let Place { key: (stage, event), number, activity } = places[row.region as usize];
+        let side = usize::from(row.workers);
+        let at = *index[number][side].get_or_insert_with(|| {
             rows.push(FlatRow { workers: row.workers, stage, event, ..FlatRow::default() });
             rows.len() - 1
         });
         let flat = &mut rows[at];
-        if !recursive {
+        let mut outer = ancestors(snapshot, row.region)
+            .filter(|&up| places[up].number == number)
+            .filter_map(|up| Some(figures[row_at[up][side]?].row))
+            .peekable();
+        let nested = outer.peek().is_some();
+        // A worker's row that only carries the path is no outer call, yet holds the work inside.
+        if !outer.any(|outer| outer.calls > 0 || outer.nanos > 0) {
             flat.calls = flat.calls.saturating_add(row.calls);
-            flat.inclusive.add(inclusive);
+            if nested {
+                flat.inclusive.add(&Amounts { flops: 0.0, bytes: 0.0, ..inclusive.clone() });
+            } else {
+                flat.inclusive.add(inclusive);
+            }
         }
         flat.own.add(own);
         match activity {

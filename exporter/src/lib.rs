@@ -5,5 +5,7 @@ pub mod flat;
 pub mod health;
 pub mod identity;
 pub mod neighbours;
+pub mod report;
 pub mod run;
 pub mod settings;
+pub mod summary;

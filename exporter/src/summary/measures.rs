@@ -1,0 +1,87 @@
+//! The figures that stages, regions and events have in common.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::{Spread, quotient};
+
+/// The figures of one stage, region or event. All but `self_seconds` take in the regions inside.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Measures {
+    /// Spans first entered here.
+    pub calls: Spread,
+    /// Time while entered.
+    pub seconds: Spread,
+    /// Time while innermost on its thread.
+    pub self_seconds: Spread,
+    /// For stages and events: the time on threads other than the main one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worker_seconds: Option<Spread>,
+    /// For stages: the part of `seconds` spent waiting for other ranks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wait_seconds: Option<Spread>,
+    /// The main thread's mean seconds over mean wall seconds.
+    pub percent: Option<f64>,
+    /// Hand-counted flops.
+    pub flops: Spread,
+    /// Hand-counted bytes.
+    pub bytes: Spread,
+    /// Each over the ranks that measured it.
+    pub counters: IndexMap<String, Spread>,
+    /// The counters, and the fields below, that are scaled from a sample.
+    pub estimated: Vec<String>,
+    /// Instructions a cycle.
+    pub ipc: Option<f64>,
+    /// Cache misses over cache references.
+    pub cache_miss_rate: Option<f64>,
+    /// Missed branches over branches.
+    pub branch_miss_rate: Option<f64>,
+    /// All ranks' hand-counted flops over the slowest rank's time.
+    pub flops_per_second: Option<f64>,
+    /// All ranks' hand-counted bytes over the slowest rank's time.
+    pub bytes_per_second: Option<f64>,
+    /// As `flops_per_second`, from the counter `hardware-flops`.
+    pub hardware_flops_per_second: Option<f64>,
+    /// All ranks' shares of their hosts' memory traffic.
+    pub memory_bytes: Option<f64>,
+    /// The hosts' rate of memory traffic meanwhile.
+    pub memory_bytes_per_second: Option<f64>,
+    /// All ranks' shares of their hosts' energy.
+    pub joules: Option<f64>,
+    /// The hosts' power meanwhile.
+    pub watts: Option<f64>,
+    /// The most resident memory, over the ranks that measured it.
+    pub peak_bytes: Option<Spread>,
+}
+
+impl Measures {
+    /// The name of the counter of flops.
+    pub const HARDWARE_FLOPS: &str = "hardware-flops";
+
+    /// A counter's sum over ranks.
+    pub fn count(&self, counter: &str) -> Option<f64> {
+        self.counters.get(counter)?.sum
+    }
+
+    /// Whether the counter or field of this name is scaled from a sample.
+    pub fn is_estimate(&self, name: &str) -> bool {
+        self.estimated.iter().any(|estimate| estimate == name)
+    }
+
+    /// A sentence for each hardware figure that is over twice, or under half, the hand count.
+    pub(super) fn disagreements(&self, stage: &str) -> impl Iterator<Item = String> {
+        let flops = "Check the count: hardware also sees set-up, padding and repeated work.";
+        let bytes = "Caches spare traffic; strided access and other jobs on the host add to it.";
+        let pairs = [
+            ("flops", self.count(Self::HARDWARE_FLOPS), self.flops.sum, flops),
+            ("bytes", self.memory_bytes, self.bytes.sum, bytes),
+        ];
+        pairs.into_iter().filter_map(move |(what, hardware, hand, hint)| {
+            let factor = quotient(hardware, hand).filter(|factor| !(0.5..=2.0).contains(factor))?;
+            Some(format!(
+                "In stage {stage} the hardware counted {factor:.2} times the {what} that the \
+                 program counted by hand. {hint}"
+            ))
+        })
+    }
+}

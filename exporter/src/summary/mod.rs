@@ -1,0 +1,251 @@
+//! A run's figures across its ranks: the one source of every report.
+//!
+//! The JSON report is a [`Summary`] as it stands; `docs/report.md` describes it.
+
+mod energy;
+mod ledger;
+mod measures;
+mod merge;
+mod meters;
+mod ratios;
+mod spread;
+mod status;
+mod tables;
+mod tree;
+
+use serde::Serialize;
+use stagelog_layer::snapshot::Snapshot;
+
+pub use energy::{Energy, HostEnergy, MemoryTraffic, MeterTotal};
+pub use measures::Measures;
+pub use spread::Spread;
+pub use status::{Losses, Missing, OpenRegion, Trouble, Unavailable, Value};
+
+use crate::health;
+use crate::identity::Identity;
+use crate::run::{Header, Rank, Run};
+use merge::Merger;
+
+/// Everything that a report says about one run.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Summary {
+    /// The run's name.
+    pub run: String,
+    /// The program's name.
+    pub job: String,
+    /// How many ranks the run has, read or not.
+    pub ranks: u32,
+    /// The ranks that are in no figure.
+    pub missing_ranks: Vec<u32>,
+    /// Whether every rank is known to have finished.
+    pub finished: bool,
+    /// When the first rank started, in seconds since 1970.
+    pub started: Option<f64>,
+    /// When the latest figures were taken, in seconds since 1970.
+    pub updated: Option<f64>,
+    /// Wall time.
+    pub seconds: Spread,
+    /// Wall time by what the main thread was doing.
+    pub split: Split,
+    /// By innermost stage, so that they add up; the longest first.
+    pub stages: Vec<Stage>,
+    /// The main thread's tree and then the workers', depth first, the longest sibling first.
+    pub regions: Vec<Region>,
+    /// By stage and name, over all threads; the longest first.
+    pub events: Vec<Event>,
+    /// Absent if no meter could be read; `unavailable` then says why.
+    pub energy: Option<Energy>,
+    /// Traffic to and from main memory, where the hardware counts it.
+    pub memory_traffic: Option<MemoryTraffic>,
+    /// Waiting, charged to what caused it.
+    pub delays: Vec<Delay>,
+    /// What most deserves attention.
+    pub findings: Vec<Finding>,
+    /// What the program reported.
+    pub values: Vec<Value>,
+    /// The hosts, in the order of their first ranks.
+    pub hosts: Vec<Host>,
+    /// Each rank that was read, in order.
+    pub by_rank: Vec<RankTotals>,
+    /// Why ranks are missing.
+    pub missing: Vec<Missing>,
+    /// Where the main threads were when the figures were taken.
+    pub open: Vec<OpenRegion>,
+    /// What could not be measured.
+    pub unavailable: Vec<Unavailable>,
+    /// What limits cost.
+    pub losses: Losses,
+    /// The outputs that failed.
+    pub troubles: Vec<Trouble>,
+    /// Other things that a reader should know.
+    pub notes: Vec<String>,
+}
+
+/// Seconds of the main thread; the three add up to wall time.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Split {
+    /// Neither of the others.
+    pub compute: Spread,
+    /// Waiting for other ranks.
+    pub wait: Spread,
+    /// File input and output.
+    pub io: Spread,
+}
+
+/// One stage, without the stages inside it. Seconds are the main thread's, work is all threads'.
+#[derive(Clone, Debug, Serialize)]
+pub struct Stage {
+    /// Its name; `main` for the time outside stages.
+    pub name: String,
+    /// Its figures.
+    #[serde(flatten)]
+    pub measures: Measures,
+}
+
+/// One path in the tree, on the main thread or on the workers.
+#[derive(Clone, Debug, Serialize)]
+pub struct Region {
+    /// The names from the top; empty for the root.
+    pub path: Vec<std::sync::Arc<str>>,
+    /// What it stands for.
+    pub kind: RegionKind,
+    /// Whose time this is.
+    pub thread: Thread,
+    /// Its figures.
+    #[serde(flatten)]
+    pub measures: Measures,
+}
+
+/// What a [`Region`] stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RegionKind {
+    /// A phase of the program, or the root.
+    Stage,
+    /// Any span that is none of the others.
+    Event,
+    /// A wait for other ranks.
+    Wait,
+    /// File input or output.
+    Io,
+}
+
+/// The two sides of a rank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Thread {
+    /// The thread that started stagelog.
+    Main,
+    /// All others, summed.
+    Workers,
+}
+
+/// One event in one stage, wherever in the tree; in recursion, only the outermost call.
+#[derive(Clone, Debug, Serialize)]
+pub struct Event {
+    /// The innermost stage around it.
+    pub stage: String,
+    /// Its name.
+    pub name: String,
+    /// Its figures.
+    #[serde(flatten)]
+    pub measures: Measures,
+}
+
+/// Waiting that one rank caused in one region.
+#[derive(Clone, Debug, Serialize)]
+pub struct Delay {
+    /// The rank that was late.
+    pub rank: u32,
+    /// Where it spent the time.
+    pub path: Vec<String>,
+    /// Summed over the waiting ranks.
+    pub seconds: f64,
+}
+
+/// Something to act on.
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    /// Such as `imbalance`.
+    pub kind: String,
+    /// The ranks that it names.
+    pub ranks: Vec<u32>,
+    /// The evidence, and what to try.
+    pub message: String,
+}
+
+/// One machine.
+#[derive(Clone, Debug, Serialize)]
+pub struct Host {
+    /// Its name.
+    pub name: String,
+    /// The ranks on it.
+    pub ranks: Vec<u32>,
+}
+
+/// One rank as a whole.
+#[derive(Clone, Debug, Serialize)]
+pub struct RankTotals {
+    /// From 0.
+    pub rank: u32,
+    /// Its host's name.
+    pub host: String,
+    /// Whether its last write was its end.
+    pub finished: bool,
+    /// Wall time.
+    pub seconds: f64,
+    /// The part of it spent waiting for other ranks.
+    pub wait_seconds: f64,
+    /// The part of it spent in file input and output.
+    pub io_seconds: f64,
+    /// The most resident memory.
+    pub peak_bytes: Option<u64>,
+    /// Its share of its host's energy.
+    pub joules: Option<f64>,
+    /// That share over its wall time.
+    pub watts: Option<f64>,
+}
+
+impl Summary {
+    /// Reads the ranks one at a time. One that cannot be read is missing, with the cause.
+    pub fn of(run: &Run) -> Self {
+        let mut merger = Merger::default();
+        for rank in run.ranks_with_files() {
+            match run.totals(rank) {
+                Ok(totals) => merger.add(totals),
+                Err(cause) => merger.status.lose(rank, cause.to_string()),
+            }
+        }
+        let mut summary = merger.finish(&run.header().identity, "there is no file");
+        let passed_over = run.passed_over().iter();
+        summary.notes.extend(passed_over.map(|error| format!("Passed over, since {error}.")));
+        summary
+    }
+
+    /// One rank's own figures, for a run that has no directory. All other ranks are missing.
+    pub fn of_one(
+        identity: &Identity,
+        snapshot: &Snapshot,
+        troubles: Vec<health::Trouble>,
+        finished: bool,
+    ) -> Self {
+        let header = Header { identity: identity.clone(), finished, troubles, ..Header::default() };
+        let mut merger = Merger::default();
+        merger.add(Rank { header, totals: snapshot.clone(), cut_short: false });
+        merger.finish(identity, "ranks are combined through a run directory, and this run has none")
+    }
+
+    /// The ranks that were read and have not finished.
+    pub fn unfinished_ranks(&self) -> Vec<u32> {
+        self.by_rank.iter().filter(|rank| !rank.finished).map(|rank| rank.rank).collect()
+    }
+}
+
+/// A quotient, if it is a number.
+pub(crate) fn quotient(above: Option<f64>, below: Option<f64>) -> Option<f64> {
+    Some(above? / below?).filter(|quotient| quotient.is_finite())
+}
+
+fn seconds(nanos: u64) -> f64 {
+    nanos as f64 / 1e9
+}
