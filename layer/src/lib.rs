@@ -1,5 +1,23 @@
-//! The recorder behind stagelog.
+//! The recorder behind stagelog. Programs depend on the `stagelog` crate instead.
+//!
+//! Fronts (`front`) turn spans into entries and exits, which each thread adds to a tree of its own
+//! (`record`). Now and then an entry also reads [`counters`] and [`meters`] (`measure`) or is kept
+//! for a trace (`keep`). [`Recorder::snapshot`] sums the trees (`totals`) into a [`snapshot`].
 
+mod clock;
 pub mod counters;
+mod front;
+mod keep;
+pub mod limits;
+mod measure;
 pub mod meters;
+mod record;
+mod recorder;
 pub mod snapshot;
+mod totals;
+
+pub use front::{StageLayer, StageSubscriber};
+pub use keep::next_traced;
+pub use record::attach::{is_muted, mute_forked_child, mute_this_thread};
+pub use record::names::Name;
+pub use recorder::{Config, Recorder, bytes, flops, value};

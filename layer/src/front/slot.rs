@@ -1,0 +1,240 @@
+//! Pooled state of live spans. A span's id is its slot's number, so even an id from another
+//! subscriber leads to valid memory.
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
+
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use tracing_core::Metadata;
+
+use crate::keep::Link;
+use crate::limits;
+use crate::record::attach;
+use crate::record::names::Name;
+use crate::record::regions::{NO_REGION, RegionId};
+use crate::snapshot::FieldValue;
+
+const CHUNK: usize = 1024;
+/// How many slots move between a thread and the pool at once.
+const BATCH: usize = 64;
+
+static CHUNKS: [OnceLock<Box<[Slot; CHUNK]>>; limits::LIVE_SPANS / CHUNK] =
+    [const { OnceLock::new() }; limits::LIVE_SPANS / CHUNK];
+static POOL: Mutex<Pool> = Mutex::new(Pool { free: Vec::new(), chunks: 0 });
+
+struct Pool {
+    free: Vec<&'static Slot>,
+    chunks: usize,
+}
+
+/// What few spans have. Its memory is kept from one span to the next.
+#[derive(Default)]
+pub(crate) struct Extra {
+    pub fields: Vec<(&'static str, FieldValue)>,
+    /// The kept span of this call.
+    pub own: Option<Link>,
+    /// The kept span of its parent.
+    pub inherited: Option<Link>,
+}
+
+/// One cache line, so that spans of different threads share none.
+#[derive(Default)]
+#[repr(align(64))]
+pub(crate) struct Slot {
+    number: u32,
+    handles: AtomicU32,
+    name: AtomicU32,
+    parent: AtomicU32,
+    /// Where it was first entered.
+    region: AtomicU32,
+    entered: AtomicBool,
+    /// Whether it has hand-counted work, or anything in `extra`.
+    laden: AtomicBool,
+    linked: AtomicBool,
+    metadata: AtomicPtr<Metadata<'static>>,
+    pub flops: AtomicU64,
+    pub bytes: AtomicU64,
+    extra: Mutex<Option<Box<Extra>>>,
+}
+
+impl Slot {
+    #[inline(always)]
+    pub fn by_id(id: u64) -> Option<&'static Slot> {
+        let number = (id - 1) as usize;
+        Some(&CHUNKS.get(number / CHUNK)?.get()?[number % CHUNK])
+    }
+
+    /// Never zero.
+    #[inline(always)]
+    pub fn id(&self) -> u64 {
+        u64::from(self.number) + 1
+    }
+
+    #[inline(always)]
+    pub fn open(&self, metadata: &'static Metadata<'static>, name: Name, parent: RegionId) {
+        self.handles.store(1, Relaxed);
+        self.name.store(name.to_bits(), Relaxed);
+        self.parent.store(parent, Relaxed);
+        self.region.store(NO_REGION, Relaxed);
+        self.entered.store(false, Relaxed);
+        self.metadata.store(std::ptr::from_ref(metadata).cast_mut(), Relaxed);
+    }
+
+    pub fn metadata(&self) -> Option<&'static Metadata<'static>> {
+        // SAFETY: the pointer is null, or `open` made it from a `'static` reference.
+        unsafe { self.metadata.load(Relaxed).as_ref() }
+    }
+
+    #[inline(always)]
+    pub fn name(&self) -> Name {
+        Name::from_bits(self.name.load(Relaxed))
+    }
+
+    pub fn rename(&self, name: Name) {
+        self.name.store(name.to_bits(), Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn parent(&self) -> RegionId {
+        self.parent.load(Relaxed)
+    }
+
+    /// Where it was first entered, if it has been.
+    #[inline(always)]
+    pub fn region(&self) -> Option<RegionId> {
+        Some(self.region.load(Relaxed)).filter(|&region| region != NO_REGION)
+    }
+
+    #[inline(always)]
+    pub fn place(&self, region: RegionId) {
+        self.region.store(region, Relaxed);
+    }
+
+    /// True once, even if several threads enter the span at the same moment.
+    #[inline(always)]
+    pub fn claim_first_entry(&self) -> bool {
+        !self.entered.swap(true, Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn is_linked(&self) -> bool {
+        self.linked.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn is_laden(&self) -> bool {
+        self.laden.load(Relaxed)
+    }
+
+    pub fn mark_laden(&self) {
+        self.laden.store(true, Relaxed);
+    }
+
+    pub fn extra(&self) -> MappedMutexGuard<'_, Extra> {
+        self.mark_laden();
+        MutexGuard::map(self.extra.lock(), |extra| &mut **extra.get_or_insert_default())
+    }
+
+    /// For setting `own` or `inherited`: the span's entries will take the slow path.
+    pub fn links(&self) -> MappedMutexGuard<'_, Extra> {
+        self.linked.store(true, Relaxed);
+        self.extra()
+    }
+
+    pub fn add_handle(&self) {
+        self.handles.fetch_add(1, Relaxed);
+    }
+
+    /// True if that was the last handle.
+    #[inline(always)]
+    pub fn drop_handle(&self) -> bool {
+        // Only a holder can make a handle, so the last holder needs no locked instruction.
+        if self.handles.load(Acquire) == 1 {
+            self.handles.store(0, Relaxed);
+            return true;
+        }
+        self.drop_shared_handle()
+    }
+
+    #[cold]
+    fn drop_shared_handle(&self) -> bool {
+        let fewer = |handles: u32| handles.checked_sub(1);
+        let was_last = self.handles.fetch_update(Release, Relaxed, fewer) == Ok(1);
+        std::sync::atomic::fence(Acquire);
+        was_last
+    }
+
+    /// Hands its fields to its kept span, and forgets what a plain span would not overwrite.
+    pub fn unload(&self) {
+        let links = self.extra.lock().as_mut().map(|extra| {
+            if let Some(own) = &extra.own {
+                own.set_fields(&extra.fields);
+            }
+            extra.fields.clear();
+            (extra.own.take(), extra.inherited.take())
+        });
+        // The last link finishes its trace, which is too much to do under the lock.
+        drop(links);
+        self.flops.store(0, Relaxed);
+        self.bytes.store(0, Relaxed);
+        self.linked.store(false, Relaxed);
+        self.laden.store(false, Relaxed);
+    }
+
+    /// Frees the slot on a thread that has no cache.
+    #[cold]
+    pub fn give_to_pool(&'static self) {
+        if !attach::is_forked() {
+            POOL.lock().free.push(self);
+        }
+    }
+}
+
+/// One thread's free slots.
+#[derive(Default)]
+pub(crate) struct SlotCache(Vec<&'static Slot>);
+
+impl SlotCache {
+    #[inline(always)]
+    pub fn take(&mut self) -> Option<&'static Slot> {
+        self.0.pop().or_else(|| self.refill())
+    }
+
+    #[inline(always)]
+    pub fn give(&mut self, slot: &'static Slot) {
+        if self.0.len() >= 2 * BATCH {
+            self.spill(BATCH);
+        }
+        self.0.push(slot);
+    }
+
+    #[cold]
+    fn refill(&mut self) -> Option<&'static Slot> {
+        let mut pool = POOL.lock();
+        if pool.free.is_empty() {
+            let first = pool.chunks * CHUNK;
+            let chunk = CHUNKS.get(pool.chunks)?.get_or_init(|| {
+                let slot = |number| Slot { number: number as u32, ..Slot::default() };
+                let slots: Box<[Slot]> = (first..first + CHUNK).map(slot).collect();
+                slots.try_into().unwrap_or_else(|_| unreachable!("the range has CHUNK items"))
+            });
+            pool.free.extend(chunk.iter());
+            pool.chunks += 1;
+        }
+        let keep = pool.free.len().saturating_sub(BATCH);
+        self.0.extend(pool.free.drain(keep..));
+        self.0.pop()
+    }
+
+    #[cold]
+    fn spill(&mut self, keep: usize) {
+        POOL.lock().free.extend(self.0.drain(keep..));
+    }
+}
+
+impl Drop for SlotCache {
+    fn drop(&mut self) {
+        self.spill(0);
+    }
+}

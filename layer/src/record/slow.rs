@@ -1,0 +1,148 @@
+//! Entries and exits that need more than the clock: stages, readings, kept spans, odd orders.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::regions::{ROOT, RegionId};
+use super::thread::{Entry, Frame, Key, Thread};
+use super::tree::Node;
+use crate::limits;
+
+impl Thread {
+    /// The stack's length at an entry identifies that entry until its exit.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn enter_slowly(&mut self, node: &'static Node, key: Key, first: bool) {
+        let depth = self.stack.len();
+        let link = self.link_for(node, key, first);
+        let starts_trace = first && link.as_ref().is_some_and(|link| link.is_root());
+        // A call folded into its parent's node lies within the parent's reading.
+        let folded = std::ptr::eq(node, self.running);
+        if !folded && (starts_trace || node.entries() >= node.next_read.get()) {
+            let instruments = &self.shared.instruments;
+            if self.tree.ledger.lock().begin(instruments, node, self.tree.is_main()) {
+                self.read_depths.push(depth);
+            }
+        }
+        schedule(node);
+        let kept = link.map(|link| self.prepare_kept(link, node, first));
+
+        let start = self.switch_to(node);
+        node.entered_at.set(start);
+        self.stack.push(Frame { node, key, start, deadline: 0 });
+        self.begin_kept(kept);
+        if node.is_stage() && self.tree.is_main() {
+            self.stages.push(node.region);
+            self.announce_stage();
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(super) fn exit_slowly(&mut self, node: &'static Node, ticks: u64) {
+        let depth = self.stack.len();
+        let mut deltas = None;
+        if self.read_depths.pop_if(|&mut read| read == depth).is_some() {
+            deltas = self.tree.ledger.lock().end(&self.shared.instruments, node, ticks);
+        } else if ticks >= self.long_ticks {
+            node.next_read.set(0);
+        }
+        schedule(node);
+        self.end_kept(node, ticks, deltas);
+        if node.is_stage() && self.tree.is_main() {
+            self.stages.pop();
+            self.announce_stage();
+        }
+    }
+
+    /// Tells other threads the main thread's stage.
+    fn announce_stage(&mut self) {
+        let traced = self.publish_trace();
+        let stage = self.stages.last().copied().unwrap_or(ROOT);
+        self.context.0 = Context::next(self.context.0, stage, traced);
+        self.shared.context.store(self.context.0, Relaxed);
+    }
+
+    #[cold]
+    pub(super) fn follow_main_thread(&mut self, context: u64) {
+        self.context = (context, self.anchor(Context::stage(context)));
+        self.visit_main_trace(Context::is_traced(context));
+    }
+
+    /// Ends a region that is not the innermost. Those inside it go on under its parent, so that no
+    /// time falls under a region that has ended.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn exit_out_of_order(&mut self, key: Key) -> bool {
+        let Some(depth) = self.stack.iter().rposition(|frame| frame.key == key) else {
+            return false;
+        };
+        let ended = self.stack[depth].node;
+        if self.stack.len() - depth > 2 * limits::DEPTH {
+            // Entering so many anew at each exit would be slow, and most are past the tree's depth
+            // anyway. Each takes over its parent's frame instead.
+            for at in depth..self.stack.len() - 1 {
+                self.stack[at].key = self.stack[at + 1].key;
+            }
+            self.exit_innermost();
+            return true;
+        }
+        let inside: Vec<Frame> = self.stack[depth + 1..].to_vec();
+        while self.stack.len() > depth {
+            self.exit_innermost();
+        }
+        let parent = self.tree.node(ended.parent).region;
+        for frame in inside {
+            // `guard = span.entered()` enters the next call before the last ends: no recursion.
+            let handed_over = frame.node.name == ended.name
+                && frame.node.parent == ended.index
+                && frame.node.calls.get() > 0;
+            self.enter(Entry { key: frame.key, first: false, parent });
+            if handed_over {
+                frame.node.calls.add(1u64.wrapping_neg());
+                frame.node.reentries.add(1);
+                self.running.calls.add(1);
+                self.running.reentries.add(1u64.wrapping_neg());
+            }
+        }
+        true
+    }
+
+    /// Ends whatever is open.
+    pub fn unwind(&mut self) {
+        while !self.stack.is_empty() {
+            self.exit_innermost();
+        }
+    }
+}
+
+/// Sets the entry at which `node` next takes the slow path.
+fn schedule(node: &Node) {
+    node.due.set(if node.is_stage() {
+        0
+    } else if node.outermost_calls.is_some() {
+        node.next_read.get().min(node.next_traced.get() + node.reentries.get())
+    } else {
+        node.next_read.get()
+    });
+}
+
+/// The main thread's stage in one word: a count of changes, whether it is traced, and its region.
+struct Context;
+
+impl Context {
+    const TRACED: u64 = 1 << 32;
+
+    fn next(last: u64, stage: RegionId, traced: bool) -> u64 {
+        // Untraced calls of one stage are all alike, so workers need not notice a new one.
+        let changes = (last >> 33) + u64::from(traced);
+        changes << 33 | if traced { Self::TRACED } else { 0 } | u64::from(stage)
+    }
+
+    fn stage(context: u64) -> RegionId {
+        context as RegionId
+    }
+
+    fn is_traced(context: u64) -> bool {
+        context & Self::TRACED != 0
+    }
+}

@@ -1,0 +1,285 @@
+//! The hot path: entering and leaving regions on one thread.
+//!
+//! A usual entry or exit reads the clock once and touches only this thread's memory. Whatever else
+//! may be due (stages, counters, kept spans) is behind one test, in [`super::slow`].
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rustc_hash::FxHashMap;
+use tracing_core::Metadata;
+
+use super::names::{Name, Source};
+use super::regions::{NO_REGION, ROOT, RegionId};
+use super::tree::{Node, Tree};
+use crate::clock::Clock;
+use crate::front::slot::{Slot, SlotCache};
+use crate::keep::Keeper;
+use crate::recorder::Shared;
+
+/// Past the limit of regions, any number of pairs of parent and name lead to `other`.
+const CACHED_CHILDREN: usize = 1 << 14;
+
+/// What an exit names to find its entry.
+#[derive(Clone, Copy)]
+pub(crate) enum Key {
+    Span(&'static Slot),
+    Name(Name),
+}
+
+impl PartialEq for Key {
+    #[inline(always)]
+    fn eq(&self, other: &Key) -> bool {
+        match (*self, *other) {
+            (Key::Span(a), Key::Span(b)) => std::ptr::eq(a, b),
+            (Key::Name(a), Key::Name(b)) => a == b,
+            _ => false,
+        }
+    }
+}
+
+/// A request to enter a region.
+#[derive(Clone, Copy)]
+pub(crate) struct Entry {
+    pub key: Key,
+    /// Whether this entry counts as a call.
+    pub first: bool,
+    /// Where it goes if nothing is open on this thread.
+    pub parent: RegionId,
+}
+
+/// An entered region.
+#[derive(Clone, Copy)]
+pub(crate) struct Frame {
+    pub node: &'static Node,
+    pub key: Key,
+    pub start: u64,
+    /// An exit from this tick on takes the slow path; 0 if the entry took it.
+    pub deadline: u64,
+}
+
+/// One thread's state for one recorder. Its `'static` references point into `tree`, and none
+/// outlives it.
+#[repr(align(128))]
+pub(crate) struct Thread {
+    pub clock: Clock,
+    /// The latest reading of the clock, which later ones never fall below.
+    pub last: u64,
+    /// An entry that lasts this long ends on the slow path, which then reads the next.
+    pub long_ticks: u64,
+    /// The innermost frame's node, or node 0.
+    pub running: &'static Node,
+    /// Node 0.
+    pub floor: &'static Node,
+    pub stack: Vec<Frame>,
+    /// The main thread's stage as this thread last saw it, and its node here.
+    pub context: (u64, &'static Node),
+    /// Hand-counted work so far, wrapping.
+    pub work: (u64, u64),
+    /// The open stages, on the main thread.
+    pub stages: Vec<RegionId>,
+    /// The depths of the open entries whose counters were read.
+    pub read_depths: Vec<usize>,
+    pub keeper: Keeper,
+    pub slots: SlotCache,
+    pub shared: Arc<Shared>,
+    pub tree: Arc<Tree>,
+    children: FxHashMap<u64, &'static Node>,
+    callsites: FxHashMap<usize, Name>,
+    run_time_names: FxHashMap<Box<str>, Name>,
+    /// Nodes by parent index and region; anchors have no parent here.
+    nodes: FxHashMap<(Option<u32>, RegionId), &'static Node>,
+}
+
+impl Thread {
+    /// Adds a tree to the recorder, idle since `now`.
+    pub fn new(shared: Arc<Shared>, now: u64) -> Box<Self> {
+        let root = shared.regions.lock().get(ROOT).clone();
+        let mut trees = shared.trees.lock();
+        let tree = Arc::new(Tree::new(trees.len() as u32));
+        let floor = Self::pin(tree.add(0, ROOT, root, !tree.is_main()));
+        floor.self_ticks.start(now);
+        trees.push(tree.clone());
+        drop(trees);
+        Box::new(Self {
+            clock: shared.clock,
+            last: now,
+            long_ticks: shared.instruments.long_ticks,
+            running: floor,
+            floor,
+            stack: Vec::with_capacity(32),
+            context: (0, floor),
+            work: (0, 0),
+            stages: Vec::new(),
+            read_depths: Vec::new(),
+            keeper: Keeper::default(),
+            slots: SlotCache::default(),
+            shared,
+            tree,
+            children: FxHashMap::default(),
+            callsites: FxHashMap::default(),
+            run_time_names: FxHashMap::default(),
+            nodes: FxHashMap::from_iter([((None, ROOT), floor)]),
+        })
+    }
+
+    fn pin(node: &Node) -> &'static Node {
+        // SAFETY: a node lives, unmoved, as long as its tree. The reference is kept only in the
+        // `Thread` that holds an `Arc` of that tree, and for the length of that thread's methods.
+        unsafe { &*std::ptr::from_ref(node) }
+    }
+
+    #[inline(always)]
+    pub fn enter(&mut self, entry: Entry) {
+        let (name, linked) = match entry.key {
+            Key::Span(slot) => (slot.name(), slot.is_linked()),
+            Key::Name(name) => (name, false),
+        };
+        let parent = self.innermost(entry.parent);
+        let node = self.child(parent, name);
+        if entry.first {
+            node.calls.add(1);
+            self.tree.calls.add(1);
+        } else {
+            node.reentries.add(1);
+        }
+        if node.entries() >= node.due.get() || self.keeper.is_keeping() || linked {
+            return self.enter_slowly(node, entry.key, entry.first);
+        }
+        let start = self.switch_to(node);
+        node.entered_at.set(start);
+        let deadline = start + self.long_ticks;
+        self.stack.push(Frame { node, key: entry.key, start, deadline });
+    }
+
+    /// False if no such region is open on this thread.
+    #[inline(always)]
+    pub fn exit(&mut self, key: Key) -> bool {
+        match self.stack.last() {
+            Some(frame) if frame.key == key => {
+                self.exit_innermost();
+                true
+            }
+            _ => self.exit_out_of_order(key),
+        }
+    }
+
+    #[inline(always)]
+    pub fn exit_innermost(&mut self) {
+        let Some(Frame { node, start, deadline, .. }) = self.stack.pop() else { return };
+        let below = match self.stack.last() {
+            Some(frame) => frame.node,
+            None => self.floor,
+        };
+        let now = self.switch_to(below);
+        // A call folded into its parent's node lies within the parent's time.
+        if !std::ptr::eq(node, below) {
+            node.ended_ticks.add(now - start);
+        }
+        node.ended_at.set(now);
+        if now >= deadline {
+            self.exit_slowly(node, now - start);
+        }
+    }
+
+    /// Moves the thread's time to `node`, and gives the tick at which it did.
+    #[inline(always)]
+    pub fn switch_to(&mut self, node: &'static Node) -> u64 {
+        let now = self.clock.ticks().max(self.last);
+        self.last = now;
+        self.running.self_ticks.stop(now);
+        node.self_ticks.start(now);
+        self.running = node;
+        now
+    }
+
+    /// The open region; with none, that of `parent`, else the main thread's stage.
+    #[inline(always)]
+    pub fn innermost(&mut self, parent: RegionId) -> &'static Node {
+        if !self.stack.is_empty() {
+            return self.running;
+        }
+        let context = self.shared.context.load(Relaxed);
+        if context != self.context.0 {
+            self.follow_main_thread(context);
+        }
+        if parent == NO_REGION { self.context.1 } else { self.anchor(parent) }
+    }
+
+    #[inline(always)]
+    pub fn add_work(&mut self, node: &Node, flops: u64, bytes: u64) {
+        node.flops.add(flops);
+        node.bytes.add(bytes);
+        self.work = (self.work.0.wrapping_add(flops), self.work.1.wrapping_add(bytes));
+    }
+
+    #[inline(always)]
+    pub fn child(&mut self, parent: &'static Node, name: Name) -> &'static Node {
+        let key = u64::from(parent.index) << 32 | u64::from(name.to_bits());
+        match self.children.get(&key) {
+            Some(node) => node,
+            None => self.find_child(key, parent, name),
+        }
+    }
+
+    #[cold]
+    fn find_child(&mut self, key: u64, parent: &'static Node, name: Name) -> &'static Node {
+        let region = self.shared.regions.lock().child(parent.region, name);
+        let node = if region == parent.region && !parent.is_anchor {
+            parent
+        } else {
+            self.node(parent, region, false)
+        };
+        if self.children.len() >= CACHED_CHILDREN {
+            self.children.clear();
+        }
+        self.children.insert(key, node);
+        node
+    }
+
+    /// The node that carries the path of a region which is not open on this thread.
+    pub fn anchor(&mut self, region: RegionId) -> &'static Node {
+        if let Some(node) = self.nodes.get(&(None, region)) {
+            return node;
+        }
+        let regions = self.shared.regions.lock();
+        let (known, parent) = (regions.contains(region), regions.get(region).parent);
+        drop(regions);
+        let above = self.anchor(parent);
+        if known { self.node(above, region, true) } else { above }
+    }
+
+    fn node(&mut self, parent: &Node, id: RegionId, is_anchor: bool) -> &'static Node {
+        self.nodes.entry(((!is_anchor).then_some(parent.index), id)).or_insert_with(|| {
+            let region = self.shared.regions.lock().get(id).clone();
+            Self::pin(self.tree.add(parent.index, id, region, is_anchor))
+        })
+    }
+
+    #[inline(always)]
+    pub fn callsite_name(&mut self, metadata: &'static Metadata<'static>) -> Name {
+        match self.callsites.get(&std::ptr::from_ref(metadata).addr()) {
+            Some(&name) => name,
+            None => self.learn_callsite(metadata),
+        }
+    }
+
+    #[cold]
+    fn learn_callsite(&mut self, metadata: &'static Metadata<'static>) -> Name {
+        let name = self.shared.names.lock().intern(metadata.name(), Source::Code);
+        self.callsites.insert(std::ptr::from_ref(metadata).addr(), name);
+        name
+    }
+
+    pub fn run_time_name(&mut self, text: &str) -> Name {
+        let text = crate::limits::cut(text);
+        if let Some(&name) = self.run_time_names.get(text) {
+            return name;
+        }
+        let name = self.shared.names.lock().intern(text, Source::RunTime);
+        if !name.is_other() {
+            self.run_time_names.insert(text.into(), name);
+        }
+        name
+    }
+}

@@ -1,0 +1,183 @@
+//! One thread's totals, which other threads may read at any moment.
+//!
+//! Every figure is a single word with a single writer, so a snapshot needs no lock and can neither
+//! stall the thread nor be starved by it.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::Mutex;
+
+use super::names::Name;
+use super::regions::{Region, RegionId};
+use crate::measure::Ledger;
+use crate::snapshot::Kind;
+
+/// A word with one writer, for which a load and a store do instead of a locked instruction.
+#[derive(Default)]
+pub(crate) struct Word(AtomicU64);
+
+impl Word {
+    #[inline(always)]
+    pub fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn set(&self, value: u64) {
+        self.0.store(value, Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn add(&self, amount: u64) {
+        self.set(self.get().wrapping_add(amount));
+    }
+}
+
+/// Ticks in one word, running or stopped.
+///
+/// Starting subtracts the time and stopping adds it. A thread cannot have run for as long as the
+/// clock has, so a running stopwatch is negative.
+#[derive(Default)]
+pub(crate) struct Stopwatch(Word);
+
+impl Stopwatch {
+    #[inline(always)]
+    pub fn start(&self, now: u64) {
+        self.0.add(now.wrapping_neg());
+    }
+
+    #[inline(always)]
+    pub fn stop(&self, now: u64) {
+        self.0.add(now);
+    }
+
+    /// The ticks up to `now`, and whether it is running.
+    pub fn read(&self, now: u64) -> (u64, bool) {
+        match self.0.get() as i64 {
+            stopped @ 0.. => (stopped as u64, false),
+            running => ((running + now as i64).max(0) as u64, true),
+        }
+    }
+}
+
+/// A sum of hand-counted work: exact while it fits a word, and never wrapping.
+#[derive(Default)]
+pub(crate) struct Tally {
+    exact: Word,
+    /// The bits of a float that takes over once `exact` is full.
+    overflow: Word,
+}
+
+impl Tally {
+    #[inline(always)]
+    pub fn add(&self, amount: u64) {
+        match self.exact.get().checked_add(amount) {
+            Some(sum) => self.exact.set(sum),
+            None => {
+                self.overflow.set((f64::from_bits(self.overflow.get()) + amount as f64).to_bits())
+            }
+        }
+    }
+
+    pub fn get(&self) -> f64 {
+        self.exact.get() as f64 + f64::from_bits(self.overflow.get())
+    }
+}
+
+/// One region on one thread. What every call touches comes first.
+#[repr(C)]
+pub(crate) struct Node {
+    /// Runs while this is the thread's innermost region.
+    pub self_ticks: Stopwatch,
+    pub calls: Word,
+    /// Entries of spans that had been entered before.
+    pub reentries: Word,
+    /// The number of the next entry that takes the slow path.
+    pub due: Word,
+    /// Ticks of the entries that have ended, regions inside included.
+    pub ended_ticks: Word,
+    pub entered_at: Word,
+    pub ended_at: Word,
+    pub index: u32,
+    pub region: RegionId,
+
+    pub flops: Tally,
+    pub bytes: Tally,
+    /// The number of the next entry at which counters are read.
+    pub next_read: Word,
+    /// The number of the next call that starts a trace, for an event outside stages.
+    pub next_traced: Word,
+    /// The index of the node above, which is always lower; the root names itself.
+    pub parent: u32,
+    pub name: Name,
+    /// Never entered: it only carries the path of a region that is open elsewhere, or has ended.
+    pub is_anchor: bool,
+    pub outermost_calls: Option<Arc<AtomicU64>>,
+}
+
+impl Node {
+    #[inline(always)]
+    pub fn entries(&self) -> u64 {
+        self.calls.get() + self.reentries.get()
+    }
+
+    pub fn is_stage(&self) -> bool {
+        self.name.kind() == Kind::Stage
+    }
+}
+
+/// Node 0 runs while nothing is open: it is the root on the main thread, and idle time on others.
+#[repr(align(128))]
+pub(crate) struct Tree {
+    /// Calls of all nodes.
+    pub calls: Word,
+    /// 0 for the main thread. A thread that ends leaves its tree and number to a later one.
+    pub number: u32,
+    pub ledger: Mutex<Ledger>,
+    nodes: boxcar::Vec<Node>,
+}
+
+impl Tree {
+    pub fn new(number: u32) -> Self {
+        Self { calls: Word::default(), number, ledger: Mutex::default(), nodes: boxcar::Vec::new() }
+    }
+
+    pub fn is_main(&self) -> bool {
+        self.number == 0
+    }
+
+    pub fn node(&self, index: u32) -> &Node {
+        &self.nodes[index as usize]
+    }
+
+    /// In the order of their indices.
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        (0..).map_while(|index| self.nodes.get(index))
+    }
+
+    /// A node never moves, and lives as long as the tree.
+    pub fn add(&self, parent: u32, id: RegionId, region: Region, is_anchor: bool) -> &Node {
+        let index = self.nodes.push_with(|index| Node {
+            self_ticks: Stopwatch::default(),
+            calls: Word::default(),
+            reentries: Word::default(),
+            due: Word::default(),
+            ended_ticks: Word::default(),
+            entered_at: Word::default(),
+            ended_at: Word::default(),
+            index: index as u32,
+            region: id,
+            flops: Tally::default(),
+            bytes: Tally::default(),
+            next_read: Word::default(),
+            next_traced: Word::default(),
+            parent,
+            name: region.name,
+            is_anchor,
+            outermost_calls: region.outermost_calls,
+        });
+        &self.nodes[index]
+    }
+}

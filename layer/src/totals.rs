@@ -1,0 +1,237 @@
+//! Reads all threads' trees into a snapshot.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::clock::Moment;
+use crate::measure::{self, Measured, Outside};
+use crate::meters::Shares;
+use crate::record::regions::RegionId;
+use crate::record::tree::{Node, Tree};
+use crate::recorder::Shared;
+use crate::snapshot::{Losses, Open, Row, Snapshot, Trace, Value};
+
+/// A scan that takes longer was interrupted, and its figures are from different moments.
+const SCAN: Duration = Duration::from_micros(300);
+
+/// What earlier snapshots established.
+pub(crate) struct Totals {
+    last: Moment,
+    /// For each tree and node, its self time in ticks and in nanoseconds. Only new ticks are
+    /// converted, so a better estimate of the clock's rate never makes a total fall.
+    self_times: Vec<Vec<(u64, f64)>>,
+}
+
+/// One tree at one moment. The lists go by node.
+struct Scan<'a> {
+    tree: &'a Tree,
+    nodes: Vec<&'a Node>,
+    running: Option<usize>,
+    self_nanos: Vec<u64>,
+    nanos: Vec<u64>,
+    ticks: Vec<u64>,
+}
+
+impl Totals {
+    pub fn new(start: Moment) -> Self {
+        Self { last: start, self_times: Vec::new() }
+    }
+
+    pub fn take(&mut self, shared: &Shared, with_traces: bool) -> (Snapshot, Vec<Trace>) {
+        let instruments = &shared.instruments;
+        let (process, shares) = (instruments.counters.read_process(), instruments.meters.read());
+        let now = shared.clock.moment();
+        let outside = Outside { process, shares, now: now.ticks };
+        let rate = now.rate_since(std::mem::replace(&mut self.last, now));
+        let overall_rate = now.rate_since(shared.origin.moment);
+        let unix_nanos = shared.origin.unix_nanos_at(now);
+        let date = |tick: u64| {
+            let ticks = tick.wrapping_sub(now.ticks) as i64;
+            unix_nanos.saturating_add_signed((ticks as f64 * overall_rate) as i64)
+        };
+
+        let trees = shared.trees.lock().clone();
+        self.self_times.resize_with(trees.len(), Vec::new);
+        let mut snapshot = Snapshot { unix_nanos, ..Snapshot::default() };
+        let mut rows = Rows::default();
+        for (tree, self_times) in trees.iter().zip(&mut self.self_times) {
+            let scan = Scan::new(shared, tree, self_times, rate);
+            rows.add(&scan, scan.measured(shared, &outside));
+            let last_end = scan.nodes.iter().map(|node| node.ended_at.get()).max();
+            let last_end = last_end.filter(|&tick| tick > 0).map_or(0, date).min(unix_nanos);
+            snapshot.last_end_unix_nanos = snapshot.last_end_unix_nanos.max(last_end);
+            if tree.is_main() {
+                snapshot.wall_nanos = scan.nanos[0];
+                snapshot.open = scan.open(|since| unix_nanos.saturating_sub(date(since)));
+            }
+        }
+        // Last, so that it has every region that rows and spans name.
+        let traces = if with_traces { shared.queue.take(date, overall_rate) } else { Vec::new() };
+        let regions = shared.regions.lock();
+        snapshot.regions = regions.describe(&shared.names.lock());
+        drop(regions);
+
+        let values = shared.values.lock();
+        snapshot.values = values
+            .latest
+            .iter()
+            .map(|(name, &value)| Value { name: name.clone(), value })
+            .collect();
+        snapshot.losses = Losses { spans: shared.queue.lost(), values: values.lost };
+        drop(values);
+        snapshot.rows = rows.finish();
+        snapshot.counter_names =
+            instruments.counters.columns().iter().map(|c| c.name.clone()).collect();
+        snapshot.meters = instruments.meters.totals();
+        snapshot.unavailable = instruments.counters.unavailable();
+        snapshot.unavailable.extend(instruments.meters.unavailable());
+        (snapshot, traces)
+    }
+}
+
+impl<'a> Scan<'a> {
+    fn new(shared: &Shared, tree: &'a Tree, self_times: &mut Vec<(u64, f64)>, rate: f64) -> Self {
+        let mut attempts = 0;
+        let (nodes, readings) = loop {
+            let start = shared.clock.ticks();
+            let nodes: Vec<&Node> = tree.nodes().collect();
+            let readings: Vec<_> = nodes.iter().map(|node| node.self_ticks.read(start)).collect();
+            attempts += 1;
+            if attempts == 4 || shared.clock.ticks() < start + shared.origin.rough_ticks(SCAN) {
+                break (nodes, readings);
+            }
+        };
+        self_times.resize(nodes.len(), (0, 0.0));
+        for ((ticks, nanos), &(latest, _)) in self_times.iter_mut().zip(&readings) {
+            *nanos += latest.saturating_sub(*ticks) as f64 * rate;
+            *ticks = latest.max(*ticks);
+        }
+        let (mut ticks, mut self_nanos): (Vec<u64>, Vec<u64>) =
+            self_times.iter().map(|&(ticks, nanos)| (ticks, nanos as u64)).unzip();
+        if !tree.is_main() {
+            (ticks[0], self_nanos[0]) = (0, 0);
+        }
+        let mut nanos = self_nanos.clone();
+        for (index, node) in nodes.iter().enumerate().skip(1).rev() {
+            ticks[node.parent as usize] += ticks[index];
+            nanos[node.parent as usize] += nanos[index];
+        }
+        let running = readings.iter().rposition(|&(_, running)| running);
+        Self { tree, nodes, running, self_nanos, nanos, ticks }
+    }
+
+    fn open(&self, nanos_since: impl Fn(u64) -> u64) -> Vec<Open> {
+        let innermost = self.running.map(|index| self.nodes[index]);
+        let mut open: Vec<Open> =
+            std::iter::successors(innermost, |node| Some(self.nodes[node.parent as usize]))
+                .take_while(|node| node.index != 0 && !node.is_anchor)
+                .map(|node| Open { region: node.region, nanos: nanos_since(node.entered_at.get()) })
+                .collect();
+        open.reverse();
+        open
+    }
+
+    fn measured(&self, shared: &Shared, outside: &Outside) -> Vec<Measured> {
+        let life =
+            |node: u32| Some((self.nodes.get(node as usize)?.entries(), self.ticks[node as usize]));
+        let figures = self.tree.ledger.lock().measured(&shared.instruments, outside, life);
+        let mut measured = vec![Measured::default(); self.nodes.len()];
+        figures.into_iter().for_each(|(node, figures)| measured[node as usize] = figures);
+        // An anchor is never read: it has what lies under it.
+        for (index, node) in self.nodes.iter().enumerate().skip(1).rev() {
+            let (above, rest) = measured.split_at_mut(index);
+            if self.nodes[node.parent as usize].is_anchor {
+                above[node.parent as usize].add_counts(&rest[0].counts);
+                above[node.parent as usize].estimated |= rest[0].estimated;
+            }
+        }
+        measured
+    }
+
+    /// Each node's part of what `pick` takes from the meters, if there are any.
+    fn shares(
+        &self,
+        measured: &[Measured],
+        pick: fn(&Shares) -> Option<f64>,
+    ) -> Option<Vec<(f64, bool)>> {
+        pick(&measured[0].metered.shares)?;
+        let parents: Vec<u32> = self.nodes.iter().map(|node| node.parent).collect();
+        Some(measure::allot(&parents, &self.ticks, |node| {
+            let metered = &measured[node].metered;
+            pick(&metered.shares).map_or((0.0, 0), |amount| (amount, metered.ticks))
+        }))
+    }
+}
+
+/// Nodes summed by side and region.
+#[derive(Default)]
+struct Rows {
+    rows: BTreeMap<(bool, RegionId), (Row, Measured)>,
+    /// The main thread's stages, and what workers counted in regions under each.
+    under_stages: BTreeMap<RegionId, Measured>,
+}
+
+impl Rows {
+    /// The main thread's tree comes first.
+    fn add(&mut self, scan: &Scan, measured: Vec<Measured>) {
+        let workers = !scan.tree.is_main();
+        let joules = scan.shares(&measured, |shares| shares.joules);
+        let memory_bytes = scan.shares(&measured, |shares| shares.memory_bytes);
+        let mut used = vec![false; scan.nodes.len()];
+        used[0] = !workers;
+        for (index, (node, measured)) in scan.nodes.iter().zip(measured).enumerate().rev() {
+            let (flops, bytes) = (node.flops.get(), node.bytes.get());
+            if !used[index] && node.entries() == 0 && flops + bytes == 0.0 {
+                continue;
+            }
+            used[node.parent as usize] = true;
+            let (row, sum) = self.rows.entry((workers, node.region)).or_default();
+            (row.region, row.workers) = (node.region, workers);
+            row.calls += node.calls.get();
+            row.self_nanos += scan.self_nanos[index];
+            row.nanos += if node.is_anchor && index > 0 { 0 } else { scan.nanos[index] };
+            row.self_flops += flops;
+            row.self_bytes += bytes;
+            for (total, shares) in
+                [(&mut row.joules, &joules), (&mut row.memory_bytes, &memory_bytes)]
+            {
+                if let Some((amount, estimated)) = shares.as_ref().map(|shares| shares[index]) {
+                    *total.get_or_insert(0.0) += amount;
+                    row.shares_estimated |= estimated;
+                }
+            }
+            row.peak_bytes = row.peak_bytes.max(measured.peak_bytes);
+            sum.add_counts(&measured.counts);
+            sum.estimated |= measured.estimated;
+
+            if !workers && node.is_stage() && !node.is_anchor {
+                self.under_stages.entry(node.region).or_default();
+            } else if let Some(under) = self.under_stages.get_mut(&node.region)
+                && workers
+                && node.is_anchor
+            {
+                under.add_counts(&measured.counts);
+                under.estimated |= measured.estimated;
+            }
+        }
+    }
+
+    fn finish(mut self) -> Vec<Row> {
+        // A stage was read for the whole process, but workers' regions have rows of their own.
+        for (region, under) in self.under_stages {
+            let Some((_, stage)) = self.rows.get_mut(&(false, region)) else { continue };
+            for (count, theirs) in
+                stage.counts.iter_mut().zip(under.counts).filter(|(_, c)| !c.is_nan())
+            {
+                *count -= theirs.min(*count);
+            }
+            stage.estimated |= under.estimated;
+        }
+        let complete = |(row, sum): (Row, Measured)| Row {
+            counters: sum.counts,
+            estimated: sum.estimated,
+            ..row
+        };
+        self.rows.into_values().map(complete).collect()
+    }
+}

@@ -1,0 +1,9 @@
+//! The recorder through both `tracing` fronts, on programs with known answers.
+
+mod limits;
+mod random;
+mod readings;
+mod support;
+mod threads;
+mod traces;
+mod tree;

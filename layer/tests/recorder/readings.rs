@@ -1,0 +1,69 @@
+//! Counters of regions on one thread, where other tests' threads cannot disturb them.
+
+use std::hint::black_box;
+
+use stagelog_layer::Recorder;
+use tracing::info_span;
+
+use crate::support::{both_fronts, config, on_threads, pause};
+
+/// Faults in `count` fresh pages.
+fn touch(count: usize) {
+    // SAFETY: a private mapping of its own is written within its length and then unmapped.
+    unsafe {
+        let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
+        let (protection, flags) =
+            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        let memory = libc::mmap(std::ptr::null_mut(), count * page, protection, flags, -1, 0);
+        assert_ne!(memory, libc::MAP_FAILED);
+        libc::madvise(memory, count * page, libc::MADV_NOHUGEPAGE);
+        (0..count).for_each(|index| black_box(memory.cast::<u8>().add(index * page)).write(1));
+        libc::munmap(memory, count * page);
+    }
+}
+
+#[test]
+fn long_calls_are_read_exactly_and_short_ones_estimated() {
+    let program = |_: &Recorder| {
+        on_threads(1, |_| {
+            for _ in 0..10 {
+                info_span!("long").in_scope(|| (touch(200), pause(2)));
+            }
+            for _ in 0..5000 {
+                info_span!("short").in_scope(|| touch(3));
+                info_span!("neighbour").in_scope(|| ());
+            }
+        });
+    };
+    both_fronts(config(), program, |run, ()| {
+        let column = run.column("page-faults");
+        let faults =
+            |path| (run.workers(path).counters[column], run.workers(path).estimated >> column & 1);
+        assert!(
+            (2000.0..2040.0).contains(&faults("long").0) && faults("long").1 == 0,
+            "{:?}",
+            faults("long")
+        );
+        assert!((14_700.0..16_000.0).contains(&faults("short").0), "{:?}", faults("short"));
+        assert!(
+            faults("short").1 == 1 && faults("neighbour").0 < 500.0,
+            "{:?}",
+            faults("neighbour")
+        );
+        let cpu = run.workers("neighbour").counters[run.column("cpu-time")];
+        assert!(cpu <= run.workers("neighbour").nanos as f64 * 1.5e-9, "{cpu}");
+    });
+}
+
+#[test]
+fn an_open_region_counts_up_to_a_snapshot_from_another_thread() {
+    let program = |recorder: &Recorder| {
+        let _open = info_span!("open").entered();
+        touch(1000);
+        std::thread::scope(|scope| scope.spawn(|| recorder.totals()).join().unwrap())
+    };
+    both_fronts(config(), program, |run, early| {
+        let faults = early.rows[1].counters[run.column("page-faults")];
+        assert!((1000.0..1050.0).contains(&faults), "{faults}");
+    });
+}
