@@ -75,13 +75,15 @@ impl Settings {
 
     /// The value as a switch.
     pub fn switch(&self, name: &str) -> Result<Option<bool>, SettingError> {
-        self.parse(name, "1, on or true, or 0, off or false", |text| {
-            match text.to_ascii_lowercase().as_str() {
-                "1" | "on" | "true" | "yes" => Some(true),
-                "0" | "off" | "false" | "no" => Some(false),
-                _ => None,
-            }
-        })
+        self.parse(name, "1, on or true, or 0, off or false", Self::is_on)
+    }
+
+    pub(crate) fn is_on(text: &str) -> Option<bool> {
+        match text.to_ascii_lowercase().as_str() {
+            "1" | "on" | "true" | "yes" => Some(true),
+            "0" | "off" | "false" | "no" => Some(false),
+            _ => None,
+        }
     }
 }
 
