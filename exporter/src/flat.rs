@@ -69,9 +69,9 @@ pub struct FlatRow<'a> {
     pub wait_nanos: u64,
     /// The part of `own.nanos` that lies in file input or output.
     pub io_nanos: u64,
-    /// The union of the regions' [`Row::estimated`].
+    /// The union of the regions' [`Row::estimated`], and in a stage's row of the stages just inside.
     pub estimated: u64,
-    /// The union of the regions' [`Row::shares_estimated`].
+    /// The union of the regions' [`Row::shares_estimated`], likewise.
     pub shares_estimated: bool,
     /// The largest of the regions' [`Row::peak_bytes`].
     pub peak_bytes: Option<u64>,
@@ -256,6 +256,16 @@ pub fn table<'a>(snapshot: &'a Snapshot, figures: &[Figures<'_>]) -> Vec<FlatRow
         flat.estimated |= row.estimated;
         flat.shares_estimated |= row.shares_estimated;
         flat.peak_bytes = flat.peak_bytes.max(row.peak_bytes);
+    }
+    // What is left of a stage after taking out an estimate is an estimate too.
+    for Figures { row, .. } in figures {
+        let is_stage = |&region: &usize| places[region].key.1.is_none();
+        let inner = Some(row.region as usize).filter(is_stage);
+        let outer = inner.and_then(|_| ancestors(snapshot, row.region).find(is_stage));
+        if let Some(at) = outer.and_then(|up| index[places[up].number][usize::from(row.workers)]) {
+            rows[at].estimated |= row.estimated;
+            rows[at].shares_estimated |= row.shares_estimated;
+        }
     }
     rows
 }

@@ -1,0 +1,10 @@
+//! Run files, the summary and its reports, on snapshots with known answers.
+
+mod counters;
+mod energy;
+mod files;
+mod flat;
+mod runs;
+mod summary;
+mod text;
+mod thinning;

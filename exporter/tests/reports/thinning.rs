@@ -1,0 +1,111 @@
+use std::collections::BTreeSet;
+
+use stagelog::run::{Details, Run, rank_file_name};
+use stagelog_layer::snapshot::{Span, Trace};
+use tempfile::tempdir;
+
+use crate::runs::*;
+
+const MAX_FILE_BYTES: u64 = 1_700_000;
+
+/// A call of the stage `region`, with `spans` spans in all.
+pub fn trace(region: u32, call: u64, spans: u32) -> Trace {
+    let span = |index: u32| Span {
+        parent: index.saturating_sub(1) / 3,
+        region,
+        start_unix_nanos: START + call * SECOND + u64::from(index),
+        nanos: 123_456_789,
+        busy_nanos: 123_456_789,
+        ..Span::default()
+    };
+    Trace { shared: true, call, spans: (0..spans).map(span).collect() }
+}
+
+/// A tree whose first `stages` regions are stages, with `events` more.
+fn tree(stages: u32, events: u32) -> Tree {
+    let stages = (0..stages).map(|stage| format!("#stage{stage}"));
+    let paths = stages.chain((0..events).map(|event| format!("event{event}")));
+    paths.fold(Tree::new(0.0), |tree, path| tree.main(&path, 1, 0.0))
+}
+
+fn stored(tree: &Tree, batches: impl Iterator<Item = Vec<Trace>>) -> Details {
+    let directory = tempdir().unwrap();
+    let mut writer = writer(directory.path(), identity(0, 1));
+    for traces in batches {
+        writer.write(&tree.0, &traces, Vec::new(), false).unwrap();
+        let file = directory.path().join(rank_file_name(0));
+        assert!(file.metadata().unwrap().len() < MAX_FILE_BYTES);
+    }
+    let details = Run::open(directory.path()).unwrap().details(0).unwrap();
+    assert!(details.damage.is_none());
+    details
+}
+
+fn calls(details: &Details, region: u32) -> BTreeSet<u64> {
+    details.traces.iter().filter(|t| t.spans[0].region == region).map(|t| t.call).collect()
+}
+
+#[test]
+fn a_week_leaves_an_even_history_and_traces_from_every_day() {
+    const DAY: u64 = 8640;
+    let folder = tempdir().unwrap();
+    let directory = folder.path().join("run");
+    let mut writer = writer(&directory, identity(0, 1));
+    let mut snapshot = tree(1, 3).0;
+    for tick in 0..=7 * DAY {
+        // Only one write a day finds the directory, which spares the test 100 GB of writing.
+        let daily = tick % DAY == 0;
+        (snapshot.wall_nanos, snapshot.unix_nanos) =
+            (tick * 10 * SECOND, START + tick * 10 * SECOND);
+        let traces = Vec::from_iter((tick % 8 == 0).then(|| trace(1, tick / 8 + 1, 20)));
+        assert_eq!(writer.write(&snapshot, &traces, Vec::new(), false).is_ok(), daily);
+        if daily {
+            assert!(directory.join(rank_file_name(0)).metadata().unwrap().len() < MAX_FILE_BYTES);
+            std::fs::rename(&directory, folder.path().join(format!("day{}", tick / DAY))).unwrap();
+        } else if tick % DAY == DAY - 1 {
+            std::fs::create_dir(&directory).unwrap();
+        }
+    }
+    let details = Run::open(folder.path().join("day7")).unwrap().details(0).unwrap();
+    let ticks: Vec<u64> = details.history().map(|point| point.wall_nanos / (10 * SECOND)).collect();
+    assert_eq!(ticks, (0..7 * DAY).step_by(64).collect::<Vec<_>>());
+    let calls = calls(&details, 1);
+    assert!((1..=16).all(|call| calls.contains(&call)));
+    assert!((0..7).all(|day| calls.range(day * DAY / 8..(day + 1) * DAY / 8).count() > 100));
+}
+
+#[test]
+fn ranks_keep_nested_sets_and_a_rare_stage_keeps_all_its_calls() {
+    let rank = |spans: u32| {
+        let batch = |batch: u64| {
+            let frequent = (1..=100).map(|call| trace(1, batch * 100 + call, spans));
+            frequent.chain([trace(2, batch + 1, 5)]).collect()
+        };
+        stored(&tree(2, 0), (0..30).map(batch))
+    };
+    let (roomy, tight) = (rank(30), rank(100));
+    assert!(calls(&tight, 1).is_subset(&calls(&roomy, 1)));
+    assert!(100 < calls(&tight, 1).len() && calls(&roomy, 1).len() < 3000);
+    assert_eq!(calls(&tight, 2).len(), 30);
+}
+
+#[test]
+fn the_first_calls_of_many_stages_survive_by_folding_their_spans() {
+    let batch = |call| (1..=8).map(|stage| trace(stage, call, 512)).collect();
+    let details = stored(&tree(8, 0), (1..=24).map(batch));
+    for stage in 1..=8 {
+        let calls = calls(&details, stage);
+        assert!(calls.range(..=16).count() == 16 && calls.len() > 16, "{calls:?}");
+    }
+    let stands_for = |t: &Trace| t.spans.iter().map(|span| span.folded_calls.max(1)).sum::<u64>();
+    assert!(details.traces.iter().all(|trace| stands_for(trace) == 512));
+}
+
+#[test]
+fn history_makes_way_for_large_totals() {
+    let tree = tree(1, 1000).counting(&["c"; 32]).with(|snapshot| {
+        snapshot.rows.iter_mut().for_each(|row| row.counters = vec![1.0; 32]);
+    });
+    let details = stored(&tree, (0..6).map(|call| vec![trace(1, call + 1, 512)]));
+    assert_eq!((details.rank.totals == tree.0, details.traces.len()), (true, 6));
+}
