@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use stagelog::report::{self, TextOptions};
 use stagelog::run::Run;
 use stagelog::settings::Settings;
@@ -52,11 +52,6 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
 }
 
 fn default_folder() -> anyhow::Result<PathBuf> {
-    let settings = Settings::from_env();
-    match settings.text("STAGELOG_DIR") {
-        Some(text) if text.eq_ignore_ascii_case("off") => {
-            bail!("STAGELOG_DIR is off, so there is no default folder: give the run's PATH")
-        }
-        text => Ok(text.and(settings.path("STAGELOG_DIR")).unwrap_or("stagelog-runs".into())),
-    }
+    stagelog::options::folder(&Settings::from_env())
+        .context("STAGELOG_DIR is off, so there is no default folder: give the run's PATH")
 }
