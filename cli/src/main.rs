@@ -1,5 +1,6 @@
 //! The `stagelog` command. Each subcommand has a file of its own.
 
+mod doctor;
 mod report;
 
 use std::io::{self, BufWriter, ErrorKind, Write};
@@ -24,11 +25,14 @@ Examples:
 enum Command {
     /// Summarise a run across its ranks
     Report(report::Arguments),
+    /// Say what this machine and user can measure, and try each backend
+    Doctor,
 }
 
 fn run(command: Command, out: &mut impl Write) -> anyhow::Result<()> {
     match command {
         Command::Report(arguments) => report::run(&arguments, out)?,
+        Command::Doctor => doctor::run(out)?,
     }
     Ok(out.flush()?)
 }

@@ -15,6 +15,7 @@ mod build;
 mod hosts;
 mod job;
 mod launcher;
+pub mod metered;
 pub mod mock;
 pub mod otlp;
 pub mod prometheus;

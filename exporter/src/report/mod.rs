@@ -5,6 +5,7 @@ mod plain;
 mod table;
 mod text;
 
+pub use plain::paragraph;
 pub use text::{TextOptions, text};
 
 use crate::summary::Summary;

@@ -55,7 +55,7 @@ fn within(letters: impl Iterator<Item = char>, mut room: usize) -> impl Iterator
 }
 
 /// Safe lines of text; the first starts with `lead`, the others with as much space.
-pub(super) fn paragraph(lead: &str, text: &str) -> String {
+pub fn paragraph(lead: &str, text: &str) -> String {
     let hang = " ".repeat(lead.len());
     let options = textwrap::Options::new(WIDTH)
         .word_splitter(textwrap::WordSplitter::NoHyphenation)
