@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::Mpi;
 
-const PACKAGES: [&str; 2] = ["stagelog-cli", "stagelog-test-programs"];
+const PACKAGES: [&str; 3] = ["stagelog-cli", "stagelog-examples", "stagelog-test-programs"];
 
 /// The root of the checkout.
 pub fn repository() -> &'static Path {
