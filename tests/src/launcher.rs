@@ -43,10 +43,10 @@ impl Mpi {
                 }
             }
             Self::Mpich => {
-                command.args(["-localhost", "127.0.0.1"]).env("UCX_NET_DEVICES", "lo");
+                // Over UCX's TCP, MPICH 4.0 often hangs in `MPI_Finalize`, in any program.
+                command.args(["-localhost", "127.0.0.1"]).env("UCX_TLS", "self,sysv");
                 if !hosts.is_empty() {
                     command.args(["-hosts", &slots, "-launcher", "ssh", "-launcher-exec"]).arg(ssh);
-                    command.env("UCX_TLS", "self,tcp");
                 }
             }
         }
