@@ -2,36 +2,46 @@
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use super::Found;
 use super::gauge::{Gauge, Source};
 use crate::counters::own_reads;
 
-const ATTEMPTS: usize = 3;
+/// sysfs is never caught half written, but a file that a daemon or a simulation rewrites can be.
+const WRITER_PATIENCE: Duration = Duration::from_millis(200);
+const RETRY: Duration = Duration::from_micros(50);
 
 /// The file is opened for each reading, so a meter that is removed or replaced is seen to be.
 pub fn source(path: PathBuf) -> Source {
-    let mut ends_lines = false;
+    let (mut ends_lines, mut was_blank) = (false, false);
     Box::new(move || {
-        for _ in 0..ATTEMPTS {
-            let mut buffer = [0; 96];
-            let bytes =
-                own_reads::read_start(&path, &mut buffer).map_err(|error| match error.kind() {
-                    ErrorKind::PermissionDenied => forbidden(&path),
-                    ErrorKind::NotFound => format!("{} has vanished", path.display()),
-                    _ => format!("{} cannot be read: {error}", path.display()),
-                })?;
-            let is_whole = bytes.ends_with(b"\n") || !ends_lines;
-            ends_lines |= bytes.ends_with(b"\n");
-            let text = String::from_utf8_lossy(bytes);
-            if let Some(word) = text.split_whitespace().next().filter(|_| is_whole) {
-                let count =
-                    word.parse().map_err(|_| format!("{} holds no count", path.display()))?;
-                return Ok(Some(count));
+        let start = Instant::now();
+        loop {
+            let count = read(&path, &mut ends_lines)?;
+            // A file that stays blank is waited for only once.
+            if count.is_some() || was_blank || start.elapsed() > WRITER_PATIENCE {
+                was_blank = count.is_none();
+                return Ok(count);
             }
+            std::thread::sleep(RETRY);
         }
-        Ok(None)
     })
+}
+
+/// None if the file is empty, or lacks the line end that it has had before.
+fn read(path: &Path, ends_lines: &mut bool) -> Result<Option<u64>, String> {
+    let mut buffer = [0; 96];
+    let bytes = own_reads::read_start(path, &mut buffer).map_err(|error| match error.kind() {
+        ErrorKind::PermissionDenied => forbidden(path),
+        ErrorKind::NotFound => format!("{} has vanished", path.display()),
+        _ => format!("{} cannot be read: {error}", path.display()),
+    })?;
+    *ends_lines |= bytes.ends_with(b"\n");
+    let is_whole = bytes.ends_with(b"\n") || !*ends_lines;
+    let text = String::from_utf8_lossy(bytes);
+    let count = text.split_whitespace().next().filter(|_| is_whole).map(str::parse);
+    count.transpose().map_err(|_| format!("{} holds no count", path.display()))
 }
 
 fn forbidden(path: &Path) -> String {

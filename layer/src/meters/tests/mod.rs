@@ -138,6 +138,22 @@ fn a_file_that_is_being_written_is_neither_a_wrap_nor_a_fault() {
 }
 
 #[test]
+fn a_reading_waits_for_a_writer_that_has_emptied_the_file() {
+    let tree = zones(&[("intel-rapl:0", "package-0")]);
+    let meters = open(&tree, "");
+    let mut file = fs::File::create(tree.root().join(energy_file("intel-rapl:0"))).unwrap();
+    let start = Instant::now();
+    let writer = std::thread::spawn(move || {
+        std::thread::sleep(Duration::from_millis(5));
+        std::io::Write::write_all(&mut file, b"1007000000\n").unwrap();
+        start.elapsed()
+    });
+    let read = joules(&meters);
+    let was_prompt = writer.join().unwrap() < Duration::from_millis(150);
+    assert!(read == Some(7.) || !was_prompt, "{read:?}");
+}
+
+#[test]
 fn a_meter_that_breaks_is_marked_and_the_others_carry_on() {
     let tree = zones(&[("intel-rapl:0", "package-0"), ("intel-rapl:1", "package-1")]);
     let meters = open(&tree, "");
