@@ -112,11 +112,12 @@ impl Neighbours {
     }
 
     fn survey(&mut self, probe: &UnixDatagram) {
-        let mut surveyed = 0;
-        while surveyed < self.horizon() {
-            for slot in surveyed..self.horizon() {
+        let mut surveyed = 0..0;
+        // Each rank that is found moves the horizon.
+        while surveyed.end < self.horizon() {
+            surveyed = surveyed.end..self.horizon();
+            for slot in surveyed.clone() {
                 self.update(probe, slot);
-                surveyed += 1;
             }
         }
     }
