@@ -51,16 +51,19 @@ pub(super) fn tables(page: &Page) -> String {
         |m: &Measures| !m.counters.is_empty() || m.peak_bytes.is_some() || m.memory_bytes.is_some();
     let lines = with_events(page, measured);
     let tables = [processor(&lines), system(&lines), others(page, &lines)];
-    let mut text: String = tables.iter().map(Table::render).collect();
-    if !text.is_empty() {
-        let sums = "Counts are sums over ranks and threads; peak memory is the largest rank's.";
-        let sums = page.has_several_ranks().then_some(sums);
-        let estimates = lines.iter().filter_map(|line| line.2).any(|m| !m.estimated.is_empty());
-        let legend: Vec<_> =
-            sums.into_iter().chain(estimates.then_some("~ is an estimate.")).collect();
-        text.extend((!legend.is_empty()).then(|| format!("\n{}\n", legend.join(" "))));
-    }
-    text
+    let text: String = tables.iter().map(Table::render).collect();
+    if text.is_empty() { text } else { text + &legend(page, &lines) }
+}
+
+fn legend(page: &Page, lines: &[Line]) -> String {
+    let estimates = lines.iter().filter_map(|line| line.2).any(|m| !m.estimated.is_empty());
+    let sentences = [
+        (page.has_several_ranks(), "Counts are sums over ranks."),
+        (lines.iter().any(|line| line.0 > 0), "An event takes in the events inside it."),
+        (estimates, "~ marks an estimate."),
+    ];
+    let apt: Vec<&str> = sentences.iter().filter(|s| s.0).map(|s| s.1).collect();
+    if apt.is_empty() { String::new() } else { format!("\n{}\n", apt.join(" ")) }
 }
 
 fn processor(lines: &[Line]) -> Table {

@@ -77,7 +77,7 @@ fn unfinished(page: &Page) -> String {
         all if all == summary.ranks as usize => "the run".into(),
         _ => ranks(&unfinished),
     };
-    let until = date(summary.updated).map(|date| format!(" Figures are up to {date}."));
+    let until = date(summary.updated).map(|date| format!(" Last write: {date}."));
     let notice = format!("{who} did not finish (killed, or still running).");
     let place = |open: &OpenRegion| {
         let spell = open.seconds.max.map(time).unwrap_or_default();
