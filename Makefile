@@ -1,6 +1,6 @@
 # Each target first installs the Debian packages that it lacks, and says so.
 
-.PHONY: demo test lint bench setup
+.PHONY: demo test lint bench bench-report setup
 
 SHELL_SCRIPTS = .ci/run scripts/* tests/ssh
 
@@ -22,6 +22,10 @@ lint:
 bench:
 	@scripts/setup bench
 	cargo run --release --package stagelog-bench -- $(ARGS)
+
+# Times `stagelog report` on up to 4,096 ranks, and a rank's writes.
+bench-report:
+	cargo bench --package stagelog-cli --bench report
 
 # What the tests need, for running some of them with cargo.
 setup:
