@@ -2,6 +2,7 @@
 
 mod doctor;
 mod report;
+mod source;
 
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::process::ExitCode;

@@ -3,11 +3,9 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::Context;
 use stagelog::report::{self, TextOptions};
-use stagelog::run::Run;
-use stagelog::settings::Settings;
-use stagelog::summary::Summary;
+
+use crate::source::{self, Source};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -20,13 +18,15 @@ Examples:
 pub struct Arguments {
     /// A run directory, or a folder of runs to take the newest from
     /// [default: $STAGELOG_DIR, else stagelog-runs]
-    path: Option<PathBuf>,
+    path: Vec<PathBuf>,
     /// The form of the report
     #[arg(long, value_enum, default_value = "text", ignore_case = true)]
     format: Format,
     /// Show every row, however small, and a table of the ranks
     #[arg(long)]
     all: bool,
+    #[command(flatten)]
+    source: source::Options,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -38,20 +38,10 @@ enum Format {
 }
 
 pub fn run(arguments: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
-    let run = match &arguments.path {
-        Some(path) => Run::open(path)?,
-        None => Run::open(default_folder()?)
-            .context("no PATH was given, and the default folder has no run to report")?,
-    };
-    let summary = Summary::of(&run);
+    let Source { summary, run: _run } = Source::open(&arguments.path, &arguments.source)?;
     let report = match arguments.format {
         Format::Text => report::text(&summary, &TextOptions { all: arguments.all }),
         Format::Json => report::json(&summary),
     };
     Ok(out.write_all(report.as_bytes())?)
-}
-
-fn default_folder() -> anyhow::Result<PathBuf> {
-    stagelog::options::folder(&Settings::from_env())
-        .context("STAGELOG_DIR is off, so there is no default folder: give the run's PATH")
 }
