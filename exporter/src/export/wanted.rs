@@ -58,3 +58,23 @@ pub fn left_out(name: &str, feature: &str) -> SettingError {
     let problem = format!("needs stagelog's Cargo feature `{feature}`, which this build left out");
     SettingError::new(name, problem)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::export::Backends;
+
+    #[test]
+    fn a_setting_works_or_names_the_feature_that_was_left_out() {
+        let (prometheus, otlp) = (cfg!(feature = "prometheus"), cfg!(feature = "otlp"));
+        for (name, value, built) in [
+            (LISTEN, "9464", prometheus),
+            (ENDPOINT, "http://localhost", otlp),
+            (ENDPOINT, "https://localhost", otlp && cfg!(feature = "tls")),
+        ] {
+            let error = Backends::from_settings(&[(name, value)].into_iter().collect()).err();
+            assert_eq!(error.is_none(), built);
+            assert!(error.is_none_or(|it| it.name == name && it.problem.contains("Cargo feature")));
+        }
+    }
+}

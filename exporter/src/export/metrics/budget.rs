@@ -3,7 +3,7 @@
 /// The series of a whole run, unless `STAGELOG_SERIES` says otherwise.
 pub const DEFAULT_SERIES: usize = 140_000;
 /// Past this many ranks an event gets only calls and self seconds.
-pub(in crate::export) const WIDE_RANKS: u32 = 64;
+const WIDE_RANKS: u32 = 64;
 /// Room for a rank's gauges, a few stages and `other`.
 const LEAST_PER_RANK: usize = 48;
 /// This bounds a rank's memory.

@@ -16,8 +16,6 @@ use stagelog_layer::snapshot::Snapshot;
 
 use self::account::{Account, COLUMNS, INCLUSIVE_TIME, Place, SELF_TIME};
 pub use self::budget::DEFAULT_SERIES;
-#[cfg(feature = "prometheus")]
-pub(super) use self::budget::WIDE_RANKS;
 use self::budget::{Budget, Claim};
 pub(super) use self::series::rank_labels;
 pub use self::series::{Frame, Series};

@@ -12,7 +12,7 @@ use reqwest::Method;
 use tokio::sync::{broadcast, watch};
 use tokio::task::JoinSet;
 
-use super::metrics::{DEFAULT_SERIES, Frame, Ledger, WIDE_RANKS};
+use super::metrics::{DEFAULT_SERIES, Frame, Ledger};
 use super::net::{Client, Failure, Family, Reply, Target, parse_url};
 use super::wanted::{LISTEN, PUSHGATEWAY, REMOTE_WRITE};
 use super::{Backend, Context, Inlet, Probe};
@@ -93,11 +93,4 @@ async fn request(
     let reply = client.send(method, headers, body).await?;
     let may_pass = |status| status == 429 || status >= 500;
     client.check(reply, may_pass, |body| String::from_utf8_lossy(body).into_owned())
-}
-
-/// In a wide run, waits for this rank's turn in the interval so that the server's load is even.
-async fn take_turn(Context { identity, interval, closing, .. }: &Context) {
-    if identity.ranks > WIDE_RANKS {
-        closing.nap(*interval / 2 / identity.ranks * identity.rank).await;
-    }
 }

@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_URL_SAFE, Engine};
 use bytes::Bytes;
 use reqwest::Method;
 
-use super::{Latest, request, take_turn, text};
+use super::{Latest, request, text};
 use crate::export::metrics::rank_labels;
 use crate::export::net::{Client, Target, with_retries};
 use crate::export::{Context, Probe};
@@ -16,7 +16,6 @@ pub async fn run(target: Target, mut latest: Latest, context: Context) {
     let client = group(target, &context.identity);
     let relay = async {
         while latest.changed().await.is_ok() {
-            take_turn(&context).await;
             // A retry sends whatever is latest by then.
             let newest = parking_lot::Mutex::new(&mut latest);
             let attempt = || {

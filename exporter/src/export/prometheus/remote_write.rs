@@ -12,7 +12,7 @@ use reqwest::Method;
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 
-use super::{request, take_turn};
+use super::request;
 use crate::export::catalogue::Kind;
 use crate::export::closing::Closing;
 use crate::export::metrics::Frame;
@@ -100,9 +100,6 @@ async fn relay(writer: &mut Writer, mut frames: Receiver<Arc<Frame>>, context: &
         if context.closing.deadline().is_some() && backlog > LONGEST_CATCH_UP {
             fell_behind(writer);
             continue;
-        }
-        if frames.is_empty() {
-            take_turn(context).await;
         }
         let started = Instant::now();
         pace = match writer.write(&frame).await {
