@@ -12,6 +12,7 @@ demo:
 test:
 	@scripts/setup test
 	cargo test --locked --workspace --no-fail-fast
+	cargo test --locked --package stagelog --no-default-features --lib export::wanted
 
 lint:
 	@scripts/setup lint
