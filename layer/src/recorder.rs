@@ -162,11 +162,10 @@ impl Recorder {
     /// Enters a region without a span.
     #[inline(always)]
     pub fn begin(&self, name: Name) {
-        let entry = Entry { key: Key::Name(name), first: true, parent: NO_REGION };
         attach::with(
             &self.0,
             #[inline(always)]
-            |thread| thread.enter(entry),
+            |thread| thread.enter(Entry::name(name)),
         );
     }
 
@@ -176,7 +175,7 @@ impl Recorder {
         attach::with(
             &self.0,
             #[inline(always)]
-            |thread| thread.exit(Key::Name(name)),
+            |thread| thread.exit(Key::name(name)),
         )
         .unwrap_or(true)
     }

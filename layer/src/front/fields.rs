@@ -39,7 +39,7 @@ impl<'a> Fields<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn number(&mut self, field: &Field, value: FieldValue, count: u64) {
         let (total, rise) = match field.name().strip_prefix("stagelog.") {
             None => return self.keep(field, value),
@@ -74,16 +74,28 @@ impl<'a> Fields<'a> {
         self.kind.get_or_insert(kind);
     }
 
+    #[inline(always)]
     fn keep(&mut self, field: &Field, value: FieldValue) {
-        let fields = &mut self.slot.extra().fields;
-        match fields.iter_mut().find(|(name, _)| *name == field.name()) {
-            Some((_, old)) => *old = value,
-            None => fields.push((field.name(), value)),
+        if !self.slot.numbers.set(field.index(), &value) {
+            self.keep_apart(field.index(), value);
         }
+    }
+
+    #[cold]
+    fn keep_apart(&mut self, index: usize, value: FieldValue) {
+        let fields = &mut self.slot.extra().fields;
+        fields.retain(|(other, _)| *other != index);
+        fields.push((index, value));
     }
 
     fn wants_text(&self, field: &Field) -> bool {
         self.shared.text_fields.iter().any(|name| name == field.name())
+    }
+
+    fn count_from_text(&mut self, field: &Field, count: f64) {
+        if matches!(field.name(), "stagelog.flops" | "stagelog.bytes") {
+            self.record_f64(field, count);
+        }
     }
 }
 
@@ -142,14 +154,6 @@ impl Visit for Fields<'_> {
             // An error only means that the text was cut.
             let _ = write!(text, "{value:?}");
             self.record_str(field, &text.0);
-        }
-    }
-}
-
-impl Fields<'_> {
-    fn count_from_text(&mut self, field: &Field, count: f64) {
-        if matches!(field.name(), "stagelog.flops" | "stagelog.bytes") {
-            self.record_f64(field, count);
         }
     }
 }

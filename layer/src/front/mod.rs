@@ -3,6 +3,7 @@
 mod fields;
 mod layer;
 mod message;
+mod numbers;
 pub(crate) mod slot;
 mod span;
 mod subscriber;

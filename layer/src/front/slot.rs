@@ -8,12 +8,13 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use tracing_core::Metadata;
 
+use super::numbers::Numbers;
 use crate::keep::Link;
 use crate::limits;
 use crate::record::attach;
 use crate::record::names::Name;
 use crate::record::regions::{NO_REGION, RegionId};
-use crate::snapshot::FieldValue;
+use crate::snapshot::{Field, FieldValue};
 
 const CHUNK: usize = 1024;
 /// How many slots move between a thread and the pool at once.
@@ -31,16 +32,17 @@ struct Pool {
 /// What few spans have. Its memory is kept from one span to the next.
 #[derive(Default)]
 pub(crate) struct Extra {
-    pub fields: Vec<(&'static str, FieldValue)>,
+    /// Fields that [`Numbers`] has no place for, by index.
+    pub fields: Vec<(usize, FieldValue)>,
     /// The kept span of this call.
     pub own: Option<Link>,
     /// The kept span of its parent.
     pub inherited: Option<Link>,
 }
 
-/// One cache line, so that spans of different threads share none.
+/// Whole cache lines, so that spans of different threads share none. A plain span uses the first.
 #[derive(Default)]
-#[repr(align(64))]
+#[repr(C, align(64))]
 pub(crate) struct Slot {
     number: u32,
     handles: AtomicU32,
@@ -51,11 +53,13 @@ pub(crate) struct Slot {
     entered: AtomicBool,
     /// Whether it has hand-counted work, or anything in `extra`.
     laden: AtomicBool,
+    has_extra: AtomicBool,
     linked: AtomicBool,
     metadata: AtomicPtr<Metadata<'static>>,
     pub flops: AtomicU64,
     pub bytes: AtomicU64,
     extra: Mutex<Option<Box<Extra>>>,
+    pub numbers: Numbers,
 }
 
 impl Slot {
@@ -133,6 +137,7 @@ impl Slot {
 
     pub fn extra(&self) -> MappedMutexGuard<'_, Extra> {
         self.mark_laden();
+        self.has_extra.store(true, Relaxed);
         MutexGuard::map(self.extra.lock(), |extra| &mut **extra.get_or_insert_default())
     }
 
@@ -140,6 +145,16 @@ impl Slot {
     pub fn links(&self) -> MappedMutexGuard<'_, Extra> {
         self.linked.store(true, Relaxed);
         self.extra()
+    }
+
+    /// The fields that a kept span carries. `extra` is this slot's.
+    pub fn fields(&self, extra: &Extra) -> Vec<Field> {
+        let field = |field: tracing_core::Field| {
+            let other = || extra.fields.iter().find(|(index, _)| *index == field.index());
+            let value = self.numbers.get(field.index()).or_else(|| Some(other()?.1.clone()))?;
+            Some(Field { name: field.name().to_owned(), value: Some(value) })
+        };
+        self.metadata().into_iter().flat_map(Metadata::fields).filter_map(field).collect()
     }
 
     pub fn add_handle(&self) {
@@ -167,19 +182,23 @@ impl Slot {
 
     /// Hands its fields to its kept span, and forgets what a plain span would not overwrite.
     pub fn unload(&self) {
+        self.flops.store(0, Relaxed);
+        self.bytes.store(0, Relaxed);
+        self.laden.store(false, Relaxed);
+        if !self.has_extra.load(Relaxed) {
+            return;
+        }
         let links = self.extra.lock().as_mut().map(|extra| {
             if let Some(own) = &extra.own {
-                own.set_fields(&extra.fields);
+                own.set_fields(self.fields(extra));
             }
             extra.fields.clear();
             (extra.own.take(), extra.inherited.take())
         });
         // The last link finishes its trace, which is too much to do under the lock.
         drop(links);
-        self.flops.store(0, Relaxed);
-        self.bytes.store(0, Relaxed);
         self.linked.store(false, Relaxed);
-        self.laden.store(false, Relaxed);
+        self.has_extra.store(false, Relaxed);
     }
 
     /// Frees the slot on a thread that has no cache.

@@ -50,6 +50,7 @@ pub(super) fn open(
 
 #[inline(never)]
 fn read_fields(shared: &Arc<Shared>, slot: &'static Slot, attributes: &Attributes<'_>) {
+    slot.numbers.clear();
     let mut fields = Fields::new(shared, slot);
     attributes.record(&mut fields);
     fields.rename();
@@ -83,7 +84,7 @@ pub(super) fn record(shared: &Arc<Shared>, slot: &'static Slot, values: &Record<
         return;
     }
     attach::with(shared, |thread| {
-        match thread.stack.iter().rfind(|frame| frame.key == Key::Span(slot)) {
+        match thread.stack.iter().rfind(|frame| frame.key == Key::span(slot)) {
             Some(frame) => thread.add_work(frame.node, flops, bytes),
             None => {
                 let node = thread.anchor(region);
@@ -101,7 +102,7 @@ pub(super) fn enter(shared: &Arc<Shared>, slot: &'static Slot) {
         #[inline(always)]
         |thread| {
             let first = slot.claim_first_entry();
-            thread.enter(Entry { key: Key::Span(slot), first, parent: slot.parent() });
+            thread.enter(Entry::span(slot, first));
             if first {
                 slot.place(thread.running.region);
                 if slot.is_laden() {
@@ -121,7 +122,7 @@ pub(super) fn exit(shared: &Arc<Shared>, slot: &'static Slot) {
     attach::with(
         shared,
         #[inline(always)]
-        |thread| thread.exit(Key::Span(slot)),
+        |thread| thread.exit(Key::span(slot)),
     );
 }
 
@@ -135,7 +136,7 @@ pub(super) fn close(shared: &Arc<Shared>, slot: &'static Slot) {
         #[inline(always)]
         |thread| {
             // A guard that was forgotten must not leave its frame to the slot's next span.
-            if thread.stack.last().is_some_and(|frame| frame.key == Key::Span(slot)) {
+            if thread.stack.last().is_some_and(|frame| frame.key == Key::span(slot)) {
                 exit_forgotten(thread);
             }
             thread.slots.give(slot);
@@ -154,10 +155,5 @@ fn exit_forgotten(thread: &mut Thread) {
 
 /// The innermost span entered on this thread.
 pub(super) fn current(shared: &Arc<Shared>) -> Option<&'static Slot> {
-    attach::with(shared, |thread| {
-        thread.stack.iter().rev().find_map(|frame| match frame.key {
-            Key::Span(slot) => Some(slot),
-            Key::Name(_) => None,
-        })
-    })?
+    attach::with(shared, |thread| thread.stack.iter().rev().find_map(|frame| frame.key.slot()))?
 }

@@ -56,7 +56,7 @@ pub(crate) fn inherit(child: &Slot, parent: &Slot) {
 
 /// Adds work that was recorded on a span after it was left.
 pub(crate) fn add_late_work(slot: &Slot, flops: u64, bytes: u64) {
-    if let Some(own) = &slot.extra().own {
+    if slot.is_linked() && let Some(own) = &slot.extra().own {
         own.add_work((flops, bytes));
     }
 }
@@ -76,10 +76,7 @@ impl Thread {
 
     /// The kept span of a call that is about to enter `node`, if it has one or gets one.
     pub fn link_for(&mut self, node: &Node, key: Key, first: bool) -> Option<Link> {
-        let slot = match key {
-            Key::Span(slot) => Some(slot),
-            Key::Name(_) => None,
-        };
+        let slot = key.slot();
         let linked = slot.filter(|slot| slot.is_linked());
         if !first {
             return linked?.extra().own.clone();
@@ -110,7 +107,7 @@ impl Thread {
         let link = link.or_else(|| (!self.counts_for(&trace)).then(|| Link::folded(trace)))?;
         if let Some(slot) = slot {
             let mut extra = slot.links();
-            link.set_fields(&extra.fields);
+            link.set_fields(slot.fields(&extra));
             extra.own = Some(link.clone());
         }
         Some(link)

@@ -9,7 +9,7 @@ use super::queue::{Finished, Queue};
 use crate::measure::Deltas;
 use crate::record::regions::{ROOT, RegionId};
 use crate::record::tree::Tree;
-use crate::snapshot::{Field, FieldValue, Span};
+use crate::snapshot::{Field, Span};
 
 /// A span whose times are still ticks.
 #[derive(Default)]
@@ -179,12 +179,8 @@ impl Link {
         self.trace.state.lock().spans.get_mut(self.span as usize).map(change);
     }
 
-    pub fn set_fields(&self, fields: &[(&'static str, FieldValue)]) {
-        let field = |(name, value): &(&str, FieldValue)| Field {
-            name: name.to_string(),
-            value: Some(value.clone()),
-        };
-        self.update(|kept| kept.span.fields = fields.iter().map(field).collect());
+    pub fn set_fields(&self, fields: Vec<Field>) {
+        self.update(|kept| kept.span.fields = fields);
     }
 
     pub(super) fn add_work(&self, work: (u64, u64)) {

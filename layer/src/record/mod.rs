@@ -4,6 +4,7 @@
 //! it. A [`thread::Thread`] is the private state with which it does so.
 
 pub(crate) mod attach;
+mod memo;
 pub(crate) mod names;
 pub(crate) mod regions;
 mod slow;

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::regions::{ROOT, RegionId};
-use super::thread::{Entry, Frame, Key, Thread};
+use super::thread::{Frame, Key, Thread};
 use super::tree::Node;
 use crate::limits;
 
@@ -96,7 +96,7 @@ impl Thread {
             let handed_over = frame.node.name == ended.name
                 && frame.node.parent == ended.index
                 && frame.node.calls.get() > 0;
-            self.enter(Entry { key: frame.key, first: false, parent });
+            self.enter(frame.key.again(parent));
             if handed_over {
                 frame.node.calls.add(1u64.wrapping_neg());
                 frame.node.reentries.add(1);

@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rustc_hash::FxHashMap;
 use tracing_core::Metadata;
 
+use super::memo::Memo;
 use super::names::{Name, Source};
 use super::regions::{NO_REGION, ROOT, RegionId};
 use super::tree::{Node, Tree};
@@ -17,35 +18,62 @@ use crate::front::slot::{Slot, SlotCache};
 use crate::keep::Keeper;
 use crate::recorder::Shared;
 
-/// Past the limit of regions, any number of pairs of parent and name lead to `other`.
-const CACHED_CHILDREN: usize = 1 << 14;
+/// What an exit names to find its entry: a span or a bare name. One word, since copying an enum
+/// stalls the processor for a fifth of the whole path.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Key(u64);
 
-/// What an exit names to find its entry.
-#[derive(Clone, Copy)]
-pub(crate) enum Key {
-    Span(&'static Slot),
-    Name(Name),
-}
+impl Key {
+    const NAME: u64 = 1 << 32;
 
-impl PartialEq for Key {
     #[inline(always)]
-    fn eq(&self, other: &Key) -> bool {
-        match (*self, *other) {
-            (Key::Span(a), Key::Span(b)) => std::ptr::eq(a, b),
-            (Key::Name(a), Key::Name(b)) => a == b,
-            _ => false,
-        }
+    pub fn span(slot: &Slot) -> Self {
+        Self(slot.id())
+    }
+
+    #[inline(always)]
+    pub fn name(name: Name) -> Self {
+        Self(Self::NAME | u64::from(name.to_bits()))
+    }
+
+    pub fn slot(self) -> Option<&'static Slot> {
+        Slot::by_id(self.0)
+    }
+
+    /// The entry that goes on with this call under `parent`.
+    pub fn again(self, parent: RegionId) -> Entry {
+        let entry = match self.slot() {
+            Some(slot) => Entry::span(slot, false),
+            None => Entry::name(Name::from_bits(self.0 as u32)),
+        };
+        Entry { first: false, parent, ..entry }
     }
 }
 
 /// A request to enter a region.
 #[derive(Clone, Copy)]
 pub(crate) struct Entry {
-    pub key: Key,
+    key: Key,
+    name: Name,
     /// Whether this entry counts as a call.
-    pub first: bool,
+    first: bool,
+    /// Whether its span has a part in a trace.
+    linked: bool,
     /// Where it goes if nothing is open on this thread.
-    pub parent: RegionId,
+    parent: RegionId,
+}
+
+impl Entry {
+    #[inline(always)]
+    pub fn span(slot: &Slot, first: bool) -> Self {
+        let (name, linked, parent) = (slot.name(), slot.is_linked(), slot.parent());
+        Self { key: Key::span(slot), name, first, linked, parent }
+    }
+
+    #[inline(always)]
+    pub fn name(name: Name) -> Self {
+        Self { key: Key::name(name), name, first: true, linked: false, parent: NO_REGION }
+    }
 }
 
 /// An entered region.
@@ -84,8 +112,8 @@ pub(crate) struct Thread {
     pub slots: SlotCache,
     pub shared: Arc<Shared>,
     pub tree: Arc<Tree>,
-    children: FxHashMap<u64, &'static Node>,
-    callsites: FxHashMap<usize, Name>,
+    children: Memo<&'static Node>,
+    callsites: Memo<Name>,
     run_time_names: FxHashMap<Box<str>, Name>,
     /// Nodes by parent index and region; anchors have no parent here.
     nodes: FxHashMap<(Option<u32>, RegionId), &'static Node>,
@@ -116,8 +144,8 @@ impl Thread {
             slots: SlotCache::default(),
             shared,
             tree,
-            children: FxHashMap::default(),
-            callsites: FxHashMap::default(),
+            children: Memo::new(floor),
+            callsites: Memo::new(Name::OTHER),
             run_time_names: FxHashMap::default(),
             nodes: FxHashMap::from_iter([((None, ROOT), floor)]),
         })
@@ -131,19 +159,15 @@ impl Thread {
 
     #[inline(always)]
     pub fn enter(&mut self, entry: Entry) {
-        let (name, linked) = match entry.key {
-            Key::Span(slot) => (slot.name(), slot.is_linked()),
-            Key::Name(name) => (name, false),
-        };
         let parent = self.innermost(entry.parent);
-        let node = self.child(parent, name);
+        let node = self.child(parent, entry.name);
         if entry.first {
             node.calls.add(1);
             self.tree.calls.add(1);
         } else {
             node.reentries.add(1);
         }
-        if node.entries() >= node.due.get() || self.keeper.is_keeping() || linked {
+        if node.entries() >= node.due.get() || self.keeper.is_keeping() || entry.linked {
             return self.enter_slowly(node, entry.key, entry.first);
         }
         let start = self.switch_to(node);
@@ -216,7 +240,7 @@ impl Thread {
     #[inline(always)]
     pub fn child(&mut self, parent: &'static Node, name: Name) -> &'static Node {
         let key = u64::from(parent.index) << 32 | u64::from(name.to_bits());
-        match self.children.get(&key) {
+        match self.children.get(key) {
             Some(node) => node,
             None => self.find_child(key, parent, name),
         }
@@ -230,9 +254,6 @@ impl Thread {
         } else {
             self.node(parent, region, false)
         };
-        if self.children.len() >= CACHED_CHILDREN {
-            self.children.clear();
-        }
         self.children.insert(key, node);
         node
     }
@@ -258,8 +279,8 @@ impl Thread {
 
     #[inline(always)]
     pub fn callsite_name(&mut self, metadata: &'static Metadata<'static>) -> Name {
-        match self.callsites.get(&std::ptr::from_ref(metadata).addr()) {
-            Some(&name) => name,
+        match self.callsites.get(std::ptr::from_ref(metadata).addr() as u64) {
+            Some(name) => name,
             None => self.learn_callsite(metadata),
         }
     }
@@ -267,7 +288,7 @@ impl Thread {
     #[cold]
     fn learn_callsite(&mut self, metadata: &'static Metadata<'static>) -> Name {
         let name = self.shared.names.lock().intern(metadata.name(), Source::Code);
-        self.callsites.insert(std::ptr::from_ref(metadata).addr(), name);
+        self.callsites.insert(std::ptr::from_ref(metadata).addr() as u64, name);
         name
     }
 
