@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::clock::Moment;
-use crate::measure::{self, Measured, Outside};
+use crate::measure::{self, Measured, Metered, Outside};
 use crate::meters::Shares;
 use crate::record::regions::RegionId;
 use crate::record::tree::{Node, Tree};
@@ -137,6 +137,11 @@ impl<'a> Scan<'a> {
         let figures = self.tree.ledger.lock().measured(&shared.instruments, outside, life);
         let mut measured = vec![Measured::default(); self.nodes.len()];
         figures.into_iter().for_each(|(node, figures)| measured[node as usize] = figures);
+        if self.tree.is_main() {
+            // The root has all that was ever metered, even if no meter can be read now.
+            let shares = shared.instruments.meters.shares_so_far();
+            measured[0].metered = Metered { shares, ticks: self.ticks[0], missed: false };
+        }
         // An anchor is never read: it has what lies under it.
         for (index, node) in self.nodes.iter().enumerate().skip(1).rev() {
             let (above, rest) = measured.split_at_mut(index);
@@ -148,18 +153,28 @@ impl<'a> Scan<'a> {
         measured
     }
 
-    /// Each node's part of what `pick` takes from the meters, if there are any.
+    /// Each node's part of what `pick` takes from the meters, and whether that is an estimate.
     fn shares(
         &self,
         measured: &[Measured],
         pick: fn(&Shares) -> Option<f64>,
-    ) -> Option<Vec<(f64, bool)>> {
-        pick(&measured[0].metered.shares)?;
+    ) -> Vec<Option<(f64, bool)>> {
+        let read = |node: usize| pick(&measured[node].metered.shares);
+        if read(0).is_none() {
+            return vec![None; self.nodes.len()];
+        }
         let parents: Vec<u32> = self.nodes.iter().map(|node| node.parent).collect();
-        Some(measure::allot(&parents, &self.ticks, |node| {
-            let metered = &measured[node].metered;
-            pick(&metered.shares).map_or((0.0, 0), |amount| (amount, metered.ticks))
-        }))
+        let amounts = measure::allot(&parents, &self.ticks, |node| {
+            read(node).map_or((0.0, 0), |amount| (amount, measured[node].metered.ticks))
+        });
+        let mut shares: Vec<_> = amounts.into_iter().map(Some).collect();
+        for node in 1..shares.len() {
+            let blind = measured[node].metered.missed || shares[parents[node] as usize].is_none();
+            if blind && read(node).is_none() {
+                shares[node] = None;
+            }
+        }
+        shares
     }
 }
 
@@ -195,7 +210,7 @@ impl Rows {
             for (total, shares) in
                 [(&mut row.joules, &joules), (&mut row.memory_bytes, &memory_bytes)]
             {
-                if let Some((amount, estimated)) = shares.as_ref().map(|shares| shares[index]) {
+                if let Some((amount, estimated)) = shares[index] {
                     *total.get_or_insert(0.0) += amount;
                     row.shares_estimated |= estimated;
                 }

@@ -138,6 +138,7 @@ fn a_stage_after_the_meters_vanish_has_its_time_and_no_joules() {
     let energy = &report["energy"];
     assert_adds_up(energy, METERS * 30.0);
     assert_eq!((&energy["partial"], &energy["stages"]["after"]), (&true.into(), &Value::Null));
+    assert!(number(&energy["stages"]["before"]) > 0.99 * METERS * 30.0, "{energy}");
     assert!(number(&report.region(&["after"])["seconds"]["sum"]) > 0.049);
     assert!(finished.stderr.contains("vanished"), "{}", finished.stderr);
 }

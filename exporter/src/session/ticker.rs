@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use stagelog_layer::Recorder;
 use stagelog_layer::snapshot::Trace;
 use tokio::sync::oneshot;
+use tokio::task::spawn_blocking;
 use tokio::time::{sleep, sleep_until, timeout};
 
 use super::closing::Closing;
@@ -46,7 +47,7 @@ impl Ticker {
             builder.enable_io();
         }
         let recorder = self.recorder.clone();
-        builder.enable_time().max_blocking_threads(2).thread_name("stagelog-wait");
+        builder.enable_time().max_blocking_threads(3).thread_name("stagelog-wait");
         match builder.on_thread_start(move || threads::adopt(&recorder)).build() {
             Ok(runtime) => {
                 runtime.block_on(self.tick());
@@ -152,7 +153,10 @@ async fn watch_meters(recorder: &Recorder, neighbours: &mut Neighbours) {
     let meters = recorder.meters();
     let poll = async {
         while !meters.is_empty() {
-            sleep(meters.poll()).await;
+            // A board's driver can take seconds to answer.
+            let recorder = recorder.clone();
+            let Ok(pause) = spawn_blocking(move || recorder.meters().poll()).await else { return };
+            sleep(pause).await;
         }
     };
     let share = async {

@@ -56,7 +56,9 @@ pub(crate) fn inherit(child: &Slot, parent: &Slot) {
 
 /// Adds work that was recorded on a span after it was left.
 pub(crate) fn add_late_work(slot: &Slot, flops: u64, bytes: u64) {
-    if slot.is_linked() && let Some(own) = &slot.extra().own {
+    if slot.is_linked()
+        && let Some(own) = &slot.extra().own
+    {
         own.add_work((flops, bytes));
     }
 }

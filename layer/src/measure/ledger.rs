@@ -100,8 +100,7 @@ impl Ledger {
         }
         let mut joules = None;
         if let Some((before, after)) = begin.shares.zip(end.shares).filter(|_| is_long) {
-            account.measured.metered.add(before, after, ticks);
-            joules = after.joules.map(|after| after - before.joules.unwrap_or(0.0));
+            joules = account.measured.metered.add(before, after, ticks);
         }
 
         let life = Extent { entries: node.entries(), ticks: node.ended_ticks.get() };

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 pub(crate) use account::Measured;
 pub(crate) use ledger::{Ledger, Outside};
-pub(crate) use shares::allot;
+pub(crate) use shares::{Metered, allot};
 
 use crate::clock::{Clock, Origin};
 use crate::counters::Counters;

@@ -10,19 +10,27 @@ use crate::meters::Shares;
 pub(crate) struct Metered {
     pub shares: Shares,
     pub ticks: u64,
+    /// Whether the meters could not be read for some call.
+    pub missed: bool,
 }
 
 impl Metered {
-    /// A meter that appeared during the call counts from zero.
-    pub fn add(&mut self, before: Shares, after: Shares, ticks: u64) {
-        let add = |sum: Option<f64>, before: Option<f64>, after: Option<f64>| match after {
-            Some(after) => Some(sum.unwrap_or(0.0) + (after - before.unwrap_or(0.0)).max(0.0)),
-            None => sum,
-        };
-        self.shares.joules = add(self.shares.joules, before.joules, after.joules);
-        self.shares.memory_bytes =
-            add(self.shares.memory_bytes, before.memory_bytes, after.memory_bytes);
-        self.ticks += ticks;
+    /// Gives the call's joules. A call without both readings is one that was not read.
+    pub fn add(&mut self, before: Shares, after: Shares, ticks: u64) -> Option<f64> {
+        let rise = |before: Option<f64>, after: Option<f64>| Some((after? - before?).max(0.0));
+        let joules = rise(before.joules, after.joules);
+        let memory_bytes = rise(before.memory_bytes, after.memory_bytes);
+        for (sum, rise) in
+            [(&mut self.shares.joules, joules), (&mut self.shares.memory_bytes, memory_bytes)]
+        {
+            *sum = rise.map(|rise| sum.unwrap_or(0.0) + rise).or(*sum);
+        }
+        if joules.or(memory_bytes).is_some() {
+            self.ticks += ticks;
+        } else {
+            self.missed = true;
+        }
+        joules
     }
 }
 

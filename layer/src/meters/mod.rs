@@ -127,6 +127,18 @@ impl Meters {
         }
     }
 
+    /// The shares as of the last reading, also of meters that have since failed.
+    pub fn shares_so_far(&self) -> Shares {
+        let meters = self.totals();
+        let [joules, bytes] = self.account.lock().shares;
+        let moved = |meter: &&Meter| meter.incomplete.is_empty() || meter.advance > 0.0;
+        let has = |quantity| meters.iter().filter(moved).any(|meter| meter.quantity() == quantity);
+        Shares {
+            joules: has(Quantity::Joules).then_some(joules),
+            memory_bytes: has(Quantity::MemoryBytes).then_some(bytes),
+        }
+    }
+
     /// Sets how many ranks share the host from now on, this one included.
     pub fn set_sharers(&self, sharers: u32) {
         if !self.is_idle() && self.account.lock().sharers != sharers.max(1) {
