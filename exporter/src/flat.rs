@@ -73,7 +73,7 @@ pub struct FlatRow<'a> {
     pub estimated: u64,
     /// The union of the regions' [`Row::shares_estimated`], likewise.
     pub shares_estimated: bool,
-    /// The largest of the regions' [`Row::peak_bytes`].
+    /// The largest of the regions' [`Row::peak_bytes`] that no stage inside accounts for.
     pub peak_bytes: Option<u64>,
 }
 
@@ -219,12 +219,23 @@ fn places(snapshot: &Snapshot) -> Vec<Place<'_>> {
     places
 }
 
+/// For each region, the highest peak of the regions inside it.
+fn peaks_inside(snapshot: &Snapshot) -> Vec<u64> {
+    let mut peaks = vec![0; snapshot.regions.len()];
+    for (region, peak) in snapshot.rows.iter().filter_map(|row| Some((row.region, row.peak_bytes?)))
+    {
+        ancestors(snapshot, region).for_each(|up| peaks[up] = peak.max(peaks[up]));
+    }
+    peaks
+}
+
 /// The flat table, in the order in which its keys first occur in `figures`.
 pub fn table<'a>(snapshot: &'a Snapshot, figures: &[Figures<'_>]) -> Vec<FlatRow<'a>> {
     let places = places(snapshot);
     let row_at = rows_by_region(figures.iter().map(|figures| figures.row), snapshot);
     let mut rows: Vec<FlatRow> = Vec::with_capacity(figures.len());
     let mut index = vec![[None; 2]; places.len()];
+    let peaks_inside = peaks_inside(snapshot);
     for Figures { row, inclusive, own } in figures {
         let Place { key: (stage, event), number, activity } = places[row.region as usize];
         let side = usize::from(row.workers);
@@ -255,7 +266,8 @@ pub fn table<'a>(snapshot: &'a Snapshot, figures: &[Figures<'_>]) -> Vec<FlatRow
         }
         flat.estimated |= row.estimated;
         flat.shares_estimated |= row.shares_estimated;
-        flat.peak_bytes = flat.peak_bytes.max(row.peak_bytes);
+        let own_peak = row.peak_bytes.filter(|&peak| peak > peaks_inside[row.region as usize]);
+        flat.peak_bytes = flat.peak_bytes.max(own_peak);
     }
     // What is left of a stage after taking out an estimate is an estimate too.
     for Figures { row, .. } in figures {

@@ -1,5 +1,7 @@
 //! Figures as short text, whatever their magnitude.
 
+use std::time::{Duration, UNIX_EPOCH};
+
 /// Three significant digits, or the whole number if that has more.
 fn digits(figure: f64) -> String {
     let decimals = match figure.abs() {
@@ -11,7 +13,7 @@ fn digits(figure: f64) -> String {
 }
 
 /// A figure without a unit, such as a rate or a ratio.
-pub(super) fn number(figure: f64) -> String {
+pub fn number(figure: f64) -> String {
     match figure.abs() {
         0.0 => "0".into(),
         0.001..0.1 => format!("{figure:.3}"),
@@ -21,7 +23,7 @@ pub(super) fn number(figure: f64) -> String {
 }
 
 /// A value that the program reported, to six digits.
-pub(super) fn value(figure: f64) -> String {
+pub fn value(figure: f64) -> String {
     let rounded: f64 = format!("{figure:.5e}").parse().unwrap_or(figure);
     match rounded.abs() {
         0.0 | 1e-3..1e7 => rounded.to_string(),
@@ -30,7 +32,7 @@ pub(super) fn value(figure: f64) -> String {
 }
 
 /// A figure with the SI prefix that suits it.
-pub(super) fn scaled(figure: f64, unit: &str) -> String {
+pub fn scaled(figure: f64, unit: &str) -> String {
     let mut rest = figure;
     for prefix in ["", "k", "M", "G", "T", "P", "E"] {
         if rest.abs() < 999.5 {
@@ -44,7 +46,7 @@ pub(super) fn scaled(figure: f64, unit: &str) -> String {
 }
 
 /// A count, exact below ten million. A mean of counts may have a fraction.
-pub(super) fn count(figure: f64) -> String {
+pub fn count(figure: f64) -> String {
     match figure.abs() {
         ..1e7 if figure.fract() == 0.0 => figure.to_string(),
         ..1e7 => number(figure),
@@ -52,7 +54,8 @@ pub(super) fn count(figure: f64) -> String {
     }
 }
 
-pub(super) fn time(seconds: f64) -> String {
+/// Seconds in the unit that suits them.
+pub fn time(seconds: f64) -> String {
     match seconds.abs() {
         0.0 => "0 s".into(),
         ..999.5e-9 => format!("{:.0} ns", seconds * 1e9),
@@ -63,13 +66,21 @@ pub(super) fn time(seconds: f64) -> String {
     }
 }
 
+/// Such as `2027-01-15 08:00:00 UTC`.
+pub fn date(unix_seconds: Option<f64>) -> Option<String> {
+    // Later dates have no RFC 3339 form.
+    let seconds = unix_seconds.filter(|seconds| (0.0..2e11).contains(seconds))?;
+    let date = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds as u64));
+    Some(date.to_string().replace('T', " ").replace('Z', " UTC"))
+}
+
 /// A percentage given in tenths.
-pub(super) fn tenths(tenths: u64) -> String {
+pub fn tenths(tenths: u64) -> String {
     format!("{}.{}", tenths / 10, tenths % 10)
 }
 
 /// Rounds each share up or down, those nearest to the next whole number up, to add up to `total`.
-pub(super) fn apportion(shares: &[f64], total: u64) -> Vec<u64> {
+pub fn apportion(shares: &[f64], total: u64) -> Vec<u64> {
     let mut parts: Vec<u64> = shares.iter().map(|&share| share as u64).collect();
     let mut order: Vec<usize> = (0..shares.len()).collect();
     order.sort_by(|&a, &b| shares[b].fract().total_cmp(&shares[a].fract()));
@@ -81,7 +92,7 @@ pub(super) fn apportion(shares: &[f64], total: u64) -> Vec<u64> {
 }
 
 /// Each amount's percentage of their sum, rounded so that they add up to 100.0; blank without one.
-pub(super) fn percentages(amounts: &[f64]) -> Vec<String> {
+pub fn percentages(amounts: &[f64]) -> Vec<String> {
     let sum: f64 = amounts.iter().sum();
     let shares: Vec<f64> = amounts.iter().map(|amount| amount / sum * 1000.0).collect();
     let show = |part| if sum > 0.0 { tenths(part) } else { String::new() };
@@ -89,12 +100,12 @@ pub(super) fn percentages(amounts: &[f64]) -> Vec<String> {
 }
 
 /// Such as `1 rank` or `4 ranks`.
-pub(super) fn counted(number: u64, noun: &str) -> String {
+pub fn counted(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// Such as `rank 2` or `ranks 0-3, 7`. The ranks must be in order.
-pub(super) fn ranks(ranks: &[u32]) -> String {
+pub fn ranks(ranks: &[u32]) -> String {
     const MAX_RUNS: usize = 8;
     let mut runs = ranks.chunk_by(|a, b| a + 1 == *b);
     let run = |run: &[u32]| match run {

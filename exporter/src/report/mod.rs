@@ -1,16 +1,15 @@
-//! A [`Summary`] as text for people and as JSON for scripts.
+//! A [`Summary`](crate::summary::Summary) as text for people and as JSON for scripts.
 
-mod figures;
+pub mod figures;
 mod plain;
 mod table;
 mod text;
 
-pub use plain::paragraph;
-pub use text::{TextOptions, text};
+pub use plain::{WIDTH, escaped, fitted, inert_json, paragraph};
+pub use table::Table;
+pub use text::{Parts, TextOptions, overview, text};
 
-use crate::summary::Summary;
-
-/// The JSON report, which `docs/report.md` describes. It ends with a line break.
-pub fn json(summary: &Summary) -> String {
-    serde_json::to_string_pretty(summary).expect("a summary's keys are all text") + "\n"
+/// A summary, which `docs/report.md` describes, or other figures as JSON. It ends with a line break.
+pub fn json(figures: &impl serde::Serialize) -> String {
+    plain::inert_json(serde_json::to_string_pretty(figures).expect("all keys are text")) + "\n"
 }

@@ -3,12 +3,12 @@
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// No line of a report is wider.
-pub(super) const WIDTH: usize = 100;
+pub const WIDTH: usize = 100;
 
 const LEFT_TO_RIGHT_MARK: char = '\u{200e}';
 
 /// Spells out whatever a terminal would act on or hide, such as escapes and line breaks.
-fn escaped(text: &str) -> String {
+pub fn escaped(text: &str) -> String {
     const KEPT: [char; 3] = ['\\', '\'', '"'];
     let mut safe = String::with_capacity(text.len());
     for piece in text.split_inclusive(KEPT) {
@@ -17,6 +17,22 @@ fn escaped(text: &str) -> String {
         safe.push_str(&piece[body.len()..]);
     }
     safe
+}
+
+/// The same JSON, with escapes for the controls that JSON allows bare and a terminal would act on.
+pub fn inert_json(json: String) -> String {
+    let acts = |letter| matches!(letter, '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if (json.is_ascii() && !json.contains('\u{7f}')) || !json.contains(acts) {
+        return json;
+    }
+    let mut inert = String::with_capacity(json.len());
+    for letter in json.chars() {
+        match acts(letter) {
+            true => inert += &format!("\\u{:04x}", u32::from(letter)),
+            false => inert.push(letter),
+        }
+    }
+    inert
 }
 
 /// Keeps right-to-left text from drawing the figures beside it into its own order.
@@ -33,7 +49,7 @@ fn fenced(text: String) -> String {
 }
 
 /// Safe text of at most `width` columns. The middle goes, since names often differ at their ends.
-pub(super) fn fitted(text: &str, width: usize) -> String {
+pub fn fitted(text: &str, width: usize) -> String {
     let text = escaped(text);
     if text.width() <= width {
         return fenced(text);

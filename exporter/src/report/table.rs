@@ -12,7 +12,7 @@ const MAX_CELL_WIDTH: usize = 40;
 const MAX_INDENTS: usize = 8;
 
 /// A column of names, and columns of figures to its right.
-pub(super) struct Table {
+pub struct Table {
     /// Each with its depth; the title comes first.
     names: Vec<(usize, String)>,
     /// Each with its heading first, and all cells of one width.
@@ -20,6 +20,7 @@ pub(super) struct Table {
 }
 
 impl Table {
+    /// A table with a row for each name, which is indented by its depth.
     pub fn new(title: &str, names: impl IntoIterator<Item = (usize, String)>) -> Self {
         Self { names: [(0, title.into())].into_iter().chain(names).collect(), columns: Vec::new() }
     }
@@ -33,6 +34,14 @@ impl Table {
             let width = GAP + cells.iter().map(|cell| cell.width()).max().unwrap_or(0);
             self.columns.push(cells.iter().map(|c| " ".repeat(width - c.width()) + c).collect());
         }
+    }
+
+    /// For other layouts: each row's depth, name and cells, the headings first; none without figures.
+    pub fn rows(&self) -> impl Iterator<Item = (usize, &str, Vec<&str>)> {
+        let names = self.names.iter().enumerate().filter(|_| !self.columns.is_empty());
+        names.map(|(row, (depth, name))| {
+            (*depth, name.as_str(), self.columns.iter().map(|column| column[row].trim()).collect())
+        })
     }
 
     /// The table after a blank line; nothing if it has no figures.

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::format::{FileError, Header};
-use super::reader::{Details, Rank, RankFile};
+#[cfg(feature = "pack")]
+use super::pack::{self, Packer};
+use super::reader::{Details, History, Place, Rank, RankFile};
 use super::{rank_file_name, rank_of_file_name};
 
 /// How many files have a say in which launch a directory holds, so that a stray one is outvoted.
@@ -36,25 +38,40 @@ pub enum OpenError {
         /// What is wrong with that rank's file.
         cause: FileError,
     },
+    /// A pack gives no rank at all.
+    #[error("nothing can be read of the pack {path:?}: {cause}")]
+    Pack {
+        /// The pack.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: FileError,
+    },
 }
 
 /// A stored run, finished or not. Its files are read when asked for, one rank at a time.
 #[derive(Debug)]
 pub struct Run {
     path: PathBuf,
-    files: BTreeMap<u32, PathBuf>,
+    files: BTreeMap<u32, Place>,
     header: Header,
+    /// Why the list of files may be short.
+    damage: Option<FileError>,
     passed_over: Vec<OpenError>,
 }
 
 impl Run {
-    /// Opens a run directory, one rank's file, or the run in a folder that started last.
+    /// Opens a run directory, its pack, one rank's file, or the run in a folder that started last.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, OpenError> {
         let path = path.as_ref();
         if path.is_file() {
+            #[cfg(feature = "pack")]
+            if let Some(run) = Self::in_pack(path)? {
+                return Ok(run);
+            }
+            let place = Place::File(path.into());
             let named = path.file_name().and_then(|name| rank_of_file_name(name.to_str()?));
-            let stated = RankFile::open(path).ok().map(|file| file.header.identity.rank);
-            return Self::of_files(path, [(stated.or(named).unwrap_or(0), path.into())].into());
+            let stated = RankFile::open(&place).ok().map(|file| file.header.identity.rank);
+            return Self::of_files(path, [(stated.or(named).unwrap_or(0), place)].into());
         }
         match Self::in_directory(path) {
             Err(OpenError::NoRun(_)) => Self::newest_in(path),
@@ -62,14 +79,40 @@ impl Run {
         }
     }
 
+    /// The runs in a folder, readable or not: its run directories and packs.
+    pub fn all_in(
+        folder: &Path,
+    ) -> Result<impl Iterator<Item = Result<Self, OpenError>>, OpenError> {
+        let run = |entry: PathBuf| match entry.is_dir() {
+            true => Some(Self::in_directory(&entry)),
+            #[cfg(feature = "pack")]
+            false if entry.extension().is_some_and(|extension| extension == Packer::EXTENSION) => {
+                entry.is_file().then(|| Self::open(&entry))
+            }
+            false => None,
+        };
+        let runs = entries(folder)?.into_iter().filter_map(run);
+        Ok(runs.filter(|run| !matches!(run, Err(OpenError::NoRun(_)))))
+    }
+
+    #[cfg(feature = "pack")]
+    fn in_pack(path: &Path) -> Result<Option<Self>, OpenError> {
+        let listed = pack::list(path).map_err(|cause| OpenError::Pack { path: path.into(), cause });
+        let Some(pack::Contents { entries, damage }) = listed? else { return Ok(None) };
+        let files = entries.into_iter().map(|(rank, entry)| (rank, Place::Packed(entry)));
+        Ok(Some(Self { damage, ..Self::of_files(path, files.collect())? }))
+    }
+
     fn in_directory(path: &Path) -> Result<Self, OpenError> {
-        let ranked = |file: PathBuf| Some((rank_of_file_name(file.file_name()?.to_str()?)?, file));
+        let ranked = |file: PathBuf| {
+            Some((rank_of_file_name(file.file_name()?.to_str()?)?, Place::File(file)))
+        };
         Self::of_files(path, entries(path)?.into_iter().filter_map(ranked).collect())
     }
 
-    fn of_files(path: &Path, files: BTreeMap<u32, PathBuf>) -> Result<Self, OpenError> {
+    fn of_files(path: &Path, files: BTreeMap<u32, Place>) -> Result<Self, OpenError> {
         let mut failure = None;
-        let read = |(&rank, file): (&u32, &PathBuf)| {
+        let read = |(&rank, file): (&u32, &Place)| {
             let outcome = RankFile::open(file).and_then(|mut file| file.totals());
             let own = |read: Rank| Some(read.header).filter(|header| header.identity.rank == rank);
             let outcome = outcome.and_then(|read| own(read).ok_or(FileError::Foreign));
@@ -82,9 +125,13 @@ impl Run {
         };
         let path = path.to_owned();
         match (voters.iter().rev().max_by_key(support), failure) {
-            (Some(header), _) => {
-                Ok(Self { path, files, header: header.clone(), passed_over: Vec::new() })
-            }
+            (Some(header), _) => Ok(Self {
+                path,
+                files,
+                header: header.clone(),
+                damage: None,
+                passed_over: Vec::new(),
+            }),
             (None, Some((rank, cause))) => Err(OpenError::Unreadable { path, rank, cause }),
             (None, None) => Err(OpenError::NoRun(path)),
         }
@@ -93,13 +140,14 @@ impl Run {
     fn newest_in(folder: &Path) -> Result<Self, OpenError> {
         let mut newest: Option<Self> = None;
         let mut passed_over = Vec::new();
-        for directory in entries(folder)?.iter().filter(|entry| entry.is_dir()) {
-            match Self::in_directory(directory) {
+        for run in Self::all_in(folder)? {
+            match run {
                 Ok(run) => {
                     let both = newest.into_iter().chain([run]);
-                    newest = both.max_by_key(|run| run.header.start_unix_nanos);
+                    // A directory may have grown since its pack was made.
+                    newest =
+                        both.max_by_key(|run| (run.header.start_unix_nanos, run.path.is_dir()));
                 }
-                Err(OpenError::NoRun(_)) => {}
                 Err(error) => passed_over.push(error),
             }
         }
@@ -109,7 +157,7 @@ impl Run {
         }
     }
 
-    /// The run's directory, or the lone file that was opened.
+    /// The run's directory, or the pack or lone file that was opened.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -127,6 +175,36 @@ impl Run {
     /// The folder's unreadable runs, any of which may be newer than this one.
     pub fn passed_over(&self) -> &[OpenError] {
         &self.passed_over
+    }
+
+    /// Why a rank is not among [`Self::ranks_with_files`].
+    pub fn why_absent(&self) -> String {
+        match &self.damage {
+            Some(damage) => format!("it is not in the pack, where {damage}"),
+            None => FileError::Absent.to_string(),
+        }
+    }
+
+    /// Reads one rank's header, and no more of its file.
+    pub fn header_of(&self, rank: u32) -> Result<Header, FileError> {
+        Ok(self.file(rank)?.header)
+    }
+
+    /// Reads one rank's totals and history, and none of its traces.
+    pub fn history(&self, rank: u32) -> Result<History, FileError> {
+        self.file(rank)?.history()
+    }
+
+    /// One rank's file as it is, for a pack.
+    #[cfg(feature = "pack")]
+    pub fn bytes(&self, rank: u32) -> Result<Vec<u8>, FileError> {
+        self.files.get(&rank).ok_or(FileError::Absent)?.bytes()
+    }
+
+    /// One rank's file without its history and traces, for a pack.
+    #[cfg(feature = "pack")]
+    pub fn abridged(&self, rank: u32) -> Result<Vec<u8>, FileError> {
+        self.file(rank)?.abridged()
     }
 
     /// Reads one rank's totals, and no more of its file.
@@ -165,7 +243,7 @@ pub fn wait_for_ranks(directory: &Path, ranks: u32, deadline: Instant) -> bool {
     let mut pause = Duration::from_millis(1);
     let mut rank = 0;
     while rank < ranks {
-        let file = RankFile::open(&directory.join(rank_file_name(rank)));
+        let file = RankFile::open(&Place::File(directory.join(rank_file_name(rank))));
         let finished = file.is_ok_and(|file| file.header.finished);
         rank += u32::from(finished);
         let left = deadline.saturating_duration_since(Instant::now());

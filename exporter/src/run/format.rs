@@ -79,13 +79,13 @@ pub(super) fn preamble() -> Vec<u8> {
 
 /// One whole section, ready to be written.
 pub(super) fn section(kind: u32, message: &impl Message) -> Vec<u8> {
-    let length = message.encoded_len();
-    let mut bytes = Vec::with_capacity(FRAME_BYTES + length);
-    bytes.extend([kind, length as u32, 0].map(u32::to_le_bytes).as_flattened());
-    message.encode(&mut bytes).expect("a Vec grows as needed");
-    let sum = checksum(&bytes[..FRAME_BYTES], payload(&bytes));
-    bytes[8..FRAME_BYTES].copy_from_slice(&sum.to_le_bytes());
-    bytes
+    framed(kind, &message.encode_to_vec())
+}
+
+pub(super) fn framed(kind: u32, payload: &[u8]) -> Vec<u8> {
+    let start = [kind, payload.len() as u32].map(u32::to_le_bytes);
+    let start = start.as_flattened();
+    [start, &checksum(start, payload).to_le_bytes(), payload].concat()
 }
 
 pub(super) fn payload(section: &[u8]) -> &[u8] {

@@ -5,6 +5,8 @@
 mod directory;
 mod format;
 mod history;
+#[cfg(feature = "pack")]
+mod pack;
 mod reader;
 mod traces;
 mod validate;
@@ -12,7 +14,9 @@ mod writer;
 
 pub use directory::{OpenError, Run, wait_for_ranks};
 pub use format::{FileError, Header};
-pub use reader::{Details, Rank};
+#[cfg(feature = "pack")]
+pub use pack::Packer;
+pub use reader::{Details, History, Rank};
 pub use writer::Writer;
 
 /// The name of a rank's file in its run directory.

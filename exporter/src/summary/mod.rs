@@ -7,6 +7,7 @@ mod ledger;
 mod measures;
 mod merge;
 mod meters;
+mod progress;
 mod ratios;
 mod spread;
 mod status;
@@ -18,12 +19,13 @@ use stagelog_layer::snapshot::Snapshot;
 
 pub use energy::{Energy, HostEnergy, MemoryTraffic, MeterTotal};
 pub use measures::Measures;
+pub use progress::{Progress, State, Writes};
 pub use spread::Spread;
 pub use status::{Losses, Missing, OpenRegion, Trouble, Unavailable, Value};
 
 use crate::health;
 use crate::identity::Identity;
-use crate::run::{Header, Rank, Run};
+use crate::run::{FileError, Header, Rank, Run};
 use merge::Merger;
 
 /// Everything that a report says about one run.
@@ -39,6 +41,11 @@ pub struct Summary {
     pub missing_ranks: Vec<u32>,
     /// Whether every rank is known to have finished.
     pub finished: bool,
+    /// Whether the run still goes on.
+    pub progress: Progress,
+    /// The part of the run that the figures are of, unless they are of all of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub part: Option<Part>,
     /// When the first rank started, in seconds since 1970.
     pub started: Option<f64>,
     /// When the latest figures were taken, in seconds since 1970.
@@ -79,6 +86,17 @@ pub struct Summary {
     pub troubles: Vec<Trouble>,
     /// Other things that a reader should know.
     pub notes: Vec<String>,
+}
+
+/// A part of a run.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Part {
+    /// The one rank that was asked for.
+    pub rank: Option<u32>,
+    /// The time into the run of the snapshot at which each rank's figures start.
+    pub from_seconds: Option<Spread>,
+    /// Likewise, where they end.
+    pub to_seconds: Option<Spread>,
 }
 
 /// Seconds of the main thread; the three add up to wall time.
@@ -209,14 +227,22 @@ pub struct RankTotals {
 impl Summary {
     /// Reads the ranks one at a time. One that cannot be read is missing, with the cause.
     pub fn of(run: &Run) -> Self {
+        Self::of_ranks(run, run.ranks_with_files().map(|rank| (rank, run.totals(rank))))
+    }
+
+    /// As [`Self::of`], from what the caller read of each rank, in order.
+    pub fn of_ranks(
+        run: &Run,
+        ranks: impl Iterator<Item = (u32, Result<Rank, FileError>)>,
+    ) -> Self {
         let mut merger = Merger::default();
-        for rank in run.ranks_with_files() {
-            match run.totals(rank) {
+        for (rank, read) in ranks {
+            match read {
                 Ok(totals) => merger.add(totals),
                 Err(cause) => merger.status.lose(rank, cause.to_string()),
             }
         }
-        let mut summary = merger.finish(&run.header().identity, "there is no file");
+        let mut summary = merger.finish(&run.header().identity, &run.why_absent());
         let passed_over = run.passed_over().iter();
         summary.notes.extend(passed_over.map(|error| format!("Passed over, since {error}.")));
         summary
@@ -235,6 +261,12 @@ impl Summary {
         merger.finish(identity, "ranks are combined through a run directory, and this run has none")
     }
 
+    /// Whether the figures are of more than one rank.
+    pub fn has_several_ranks(&self) -> bool {
+        let alone = self.part.as_ref().is_some_and(|part| part.rank.is_some());
+        !alone && self.ranks as usize > self.missing_ranks.len() + 1
+    }
+
     /// The ranks that were read and have not finished.
     pub fn unfinished_ranks(&self) -> Vec<u32> {
         self.by_rank.iter().filter(|rank| !rank.finished).map(|rank| rank.rank).collect()
@@ -242,7 +274,7 @@ impl Summary {
 }
 
 /// A quotient, if it is a number.
-pub(crate) fn quotient(above: Option<f64>, below: Option<f64>) -> Option<f64> {
+pub fn quotient(above: Option<f64>, below: Option<f64>) -> Option<f64> {
     Some(above? / below?).filter(|quotient| quotient.is_finite())
 }
 

@@ -21,6 +21,15 @@ pub struct Spread {
     pub max_rank: Option<u32>,
 }
 
+impl Spread {
+    /// The spread of each rank's figure. Ranks must come in order.
+    pub fn of(figures: impl IntoIterator<Item = (u32, f64)>) -> Self {
+        let mut tally = Tally::default();
+        figures.into_iter().for_each(|(rank, figure)| tally.add(rank, figure));
+        tally.over(tally.ranks)
+    }
+}
+
 /// Writes a whole number without a fraction, so that a script may read a count as an integer.
 fn plainly<S: Serializer>(figure: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
     match *figure {

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 
 use indexmap::IndexMap;
 use serde::Serialize;
-use stagelog_layer::snapshot::Snapshot;
+use stagelog_layer::snapshot::{Open, Snapshot};
 
+use super::progress::{Writes, idle_seconds};
 use super::spread::Tally;
 use super::{Spread, Summary, seconds};
 use crate::run::Rank;
@@ -25,8 +26,10 @@ pub struct Missing {
 /// Ranks whose main threads were in one region.
 #[derive(Clone, Debug, Serialize)]
 pub struct OpenRegion {
-    /// The open regions, outermost first.
+    /// The open regions, outermost first; empty for unfinished ranks that were in none.
     pub path: Vec<String>,
+    /// Whether one of them is a wait for other ranks.
+    pub waiting: bool,
     /// In order.
     pub ranks: Vec<u32>,
     /// How long those ranks had been in the innermost.
@@ -85,7 +88,8 @@ pub struct Trouble {
 #[derive(Default)]
 pub(super) struct Status {
     lost: IndexMap<String, Vec<u32>>,
-    open: IndexMap<Vec<String>, (Vec<u32>, Tally)>,
+    open: IndexMap<(Vec<String>, bool), (Vec<u32>, Tally)>,
+    writes: Writes,
     unavailable: IndexMap<(String, String), Vec<u32>>,
     values: BTreeMap<String, (Vec<u32>, Tally)>,
     troubles: BTreeMap<String, Trouble>,
@@ -103,9 +107,11 @@ impl Status {
         self.lost.entry(why).or_default().push(rank);
     }
 
-    pub fn add(&mut self, Rank { header, totals, cut_short }: &Rank) {
+    pub fn add(&mut self, whole: &Rank) {
+        let Rank { header, totals, cut_short, .. } = whole;
         let rank = header.identity.rank;
-        self.add_open(rank, totals);
+        self.writes.add(whole);
+        self.add_open(whole);
         self.add_values(rank, totals);
         for gap in &totals.unavailable {
             list(self.unavailable.entry((gap.what.clone(), gap.why.clone())).or_default(), rank);
@@ -125,13 +131,17 @@ impl Status {
         self.losses.cut_short_ranks.extend(cut_short.then_some(rank));
     }
 
-    fn add_open(&mut self, rank: u32, totals: &Snapshot) {
+    fn add_open(&mut self, whole @ Rank { header, totals, .. }: &Rank) {
         let open = totals.open.iter().filter(|open| open.region != 0);
-        if let Some(innermost) = open.clone().next_back() {
-            let path = open.map(|open| totals.regions[open.region as usize].name.clone());
-            let (ranks, tally) = self.open.entry(path.collect()).or_default();
-            ranks.push(rank);
-            tally.add(rank, seconds(innermost.nanos));
+        let inside = open.clone().next_back().map(|innermost| seconds(innermost.nanos));
+        // The rank that a hung job waits for may be in no region at all.
+        if let Some(spell) = inside.or((!header.finished).then(|| idle_seconds(whole))) {
+            let regions = open.map(|open: &Open| &totals.regions[open.region as usize]);
+            let waiting = regions.clone().any(|region| region.kind().is_wait());
+            let path = regions.map(|region| region.name.clone()).collect();
+            let (ranks, tally) = self.open.entry((path, waiting)).or_default();
+            ranks.push(header.identity.rank);
+            tally.add(header.identity.rank, spell);
         }
     }
 
@@ -164,14 +174,16 @@ impl Status {
             self.lost.into_iter().map(|(why, ranks)| Missing { ranks, why }).collect();
         summary.finished = summary.missing.is_empty() && summary.unfinished_ranks().is_empty();
 
-        let open = |(path, (ranks, tally)): (_, (_, Tally))| OpenRegion {
+        let open = |((path, waiting), (ranks, tally)): (_, (_, Tally))| OpenRegion {
             path,
+            waiting,
             ranks,
             seconds: tally.over(tally.ranks),
         };
         summary.open = self.open.into_iter().map(open).collect();
         // The odd ones out come first: in a hang they are the likely cause.
-        summary.open.sort_by_key(|open| open.ranks.len());
+        summary.open.sort_by_key(|open| (open.ranks.len(), open.waiting));
+        summary.progress = self.writes.finish();
         let value = |(name, (not_finite_ranks, tally)): (_, (_, Tally))| Value {
             name,
             latest: tally.over(tally.ranks),

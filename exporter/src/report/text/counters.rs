@@ -47,12 +47,16 @@ fn counter(measures: &Measures, name: &str, show: Show) -> Option<String> {
 }
 
 pub(super) fn tables(page: &Page) -> String {
+    let (tables, legend) = tables_and_legend(page);
+    let text: String = tables.iter().map(Table::render).collect();
+    if text.is_empty() { text } else { text + &legend }
+}
+
+pub(super) fn tables_and_legend(page: &Page) -> ([Table; 3], String) {
     let measured =
         |m: &Measures| !m.counters.is_empty() || m.peak_bytes.is_some() || m.memory_bytes.is_some();
     let lines = with_events(page, measured);
-    let tables = [processor(&lines), system(&lines), others(page, &lines)];
-    let text: String = tables.iter().map(Table::render).collect();
-    if text.is_empty() { text } else { text + &legend(page, &lines) }
+    ([processor(&lines), system(&lines), others(page, &lines)], legend(page, &lines))
 }
 
 fn legend(page: &Page, lines: &[Line]) -> String {

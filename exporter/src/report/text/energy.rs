@@ -18,12 +18,12 @@ pub(super) fn watts(figure: Option<f64>) -> Option<String> {
     figure.map(|figure| scaled(figure, "W"))
 }
 
-pub(super) fn tables(page: &Page) -> String {
-    let Some(energy) = &page.summary.energy else { return String::new() };
-    by_stage(page, energy) + &by_host(page, energy)
+pub(super) fn tables(page: &Page) -> Vec<Table> {
+    let both = |energy| [by_stage(page, energy), by_host(page, energy)];
+    page.summary.energy.iter().flat_map(both).collect()
 }
 
-fn by_stage(page: &Page, energy: &Energy) -> String {
+fn by_stage(page: &Page, energy: &Energy) -> Table {
     let mut lines = with_events(page, |measures| measures.joules.is_some());
     let mut amounts: Vec<Option<f64>> = lines.iter().map(|line| line.2?.joules).collect();
     let folded = partition(page).1;
@@ -47,10 +47,10 @@ fn by_stage(page: &Page, energy: &Energy) -> String {
     });
     table.column("energy", energies);
     table.column("power", cells(&lines, |m| marked(m, "joules", watts(m.watts))));
-    table.render()
+    table
 }
 
-fn by_host(page: &Page, energy: &Energy) -> String {
+fn by_host(page: &Page, energy: &Energy) -> Table {
     let mut hosts: Vec<&HostEnergy> = energy.hosts.iter().collect();
     hosts.sort_by(|a, b| b.joules.unwrap_or(0.0).total_cmp(&a.joules.unwrap_or(0.0)));
     let (shown, rest) = hosts.split_at(page.shown(hosts.len(), MAX_HOSTS));
@@ -77,7 +77,7 @@ fn by_host(page: &Page, energy: &Energy) -> String {
     table.column("energy", rows.iter().map(|row| joules(row.1)));
     table.column("power", rows.iter().map(|row| watts(row.2)));
     table.column("", rows.iter().map(|row| row.3.map(String::from)));
-    table.render()
+    table
 }
 
 /// Why the total is less than the truth, if it is.

@@ -1,33 +1,49 @@
 //! The top of the report: which run this is, and whether its figures are whole.
 
-use std::time::{Duration, UNIX_EPOCH};
-
 use super::Page;
-use crate::report::figures::{counted, percentages, ranks, scaled, time};
+use crate::report::figures::{counted, date, percentages, ranks, scaled, time};
 use crate::report::plain::{fitted, paragraph};
-use crate::summary::{OpenRegion, Summary};
+use crate::summary::{Part, Spread, Summary};
 
 pub(super) fn heading(page: &Page) -> String {
     let summary = page.summary;
     let mut text = format!("stagelog report: {}\n", fitted(&summary.run, 80));
-    text += &paragraph("", &extent(summary));
-    for line in [split(summary), resources(summary)].into_iter().flatten() {
+    for line in overview(summary) {
         text += &paragraph("", &line);
     }
-    text += &missing(page);
-    text += &unfinished(page);
-    text
+    text + &warnings(page)
 }
 
-fn date(unix_seconds: Option<f64>) -> Option<String> {
-    // Later dates have no RFC 3339 form.
-    let seconds = unix_seconds.filter(|seconds| (0.0..2e11).contains(seconds))?;
-    let date = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds as u64));
-    Some(date.to_string().replace('T', " ").replace('Z', " UTC"))
+pub(super) fn warnings(page: &Page) -> String {
+    missing(page) + &super::progress::unfinished(page)
+}
+
+/// The lines under a report's title.
+pub fn overview(summary: &Summary) -> Vec<String> {
+    let window = summary.part.as_ref().and_then(window);
+    [Some(extent(summary)), window, split(summary), resources(summary)]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+fn window(part: &Part) -> Option<String> {
+    let moment = |spread: Spread| {
+        let (first, last) = (spread.min?, spread.max?);
+        // Ranks never take their snapshots at quite the same time.
+        let alike = last - first <= 0.01 * (part.to_seconds?.mean? - part.from_seconds?.mean?);
+        let range = format!("{} to {} (by rank)", time(first), time(last));
+        Some(if alike || time(first) == time(last) { time(spread.mean?) } else { range })
+    };
+    let (from, to) = (moment(part.from_seconds?)?, moment(part.to_seconds?)?);
+    Some(format!("Only the time between the snapshots at {from} and {to} into the run"))
 }
 
 fn extent(summary: &Summary) -> String {
     let mut line = counted(summary.ranks.into(), "rank");
+    if let Some(rank) = summary.part.as_ref().and_then(|part| part.rank) {
+        line = format!("Only rank {rank} of {line},");
+    }
     match summary.hosts.as_slice() {
         _ if !summary.missing_ranks.is_empty() => {}
         [] => {}
@@ -67,26 +83,6 @@ fn missing(page: &Page) -> String {
     let causes = summary.missing.iter().map(|m| format!("{} missing: {}", ranks(&m.ranks), m.why));
     format!("\nINCOMPLETE: this report shows only {shown}.\n")
         + &page.sentences("  ", &causes.collect::<Vec<_>>(), 5)
-}
-
-fn unfinished(page: &Page) -> String {
-    let summary = page.summary;
-    let unfinished = summary.unfinished_ranks();
-    let who = match unfinished.len() {
-        0 => return String::new(),
-        all if all == summary.ranks as usize => "the run".into(),
-        _ => ranks(&unfinished),
-    };
-    let until = date(summary.updated).map(|date| format!(" Last write: {date}."));
-    let notice = format!("{who} did not finish (killed, or still running).");
-    let place = |open: &OpenRegion| {
-        let spell = open.seconds.max.map(time).unwrap_or_default();
-        let bound = if open.ranks.len() > 1 { "up to " } else { "" };
-        format!("{}: in {}, open for {bound}{spell}", ranks(&open.ranks), open.path.join(" > "))
-    };
-    "\n".to_owned()
-        + &paragraph("UNFINISHED: ", &(notice + &until.unwrap_or_default()))
-        + &page.sentences("  ", &summary.open.iter().map(place).collect::<Vec<_>>(), 5)
 }
 
 pub(super) fn no_spans(page: &Page) -> String {

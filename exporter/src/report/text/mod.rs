@@ -3,9 +3,14 @@
 mod counters;
 mod energy;
 mod heading;
+mod parts;
+mod progress;
 mod remarks;
 mod stages;
 mod tree;
+
+pub use heading::overview;
+pub use parts::Parts;
 
 use super::figures;
 use super::plain::paragraph;
@@ -29,14 +34,14 @@ pub fn text(summary: &Summary, options: &TextOptions) -> String {
     if summary.regions.iter().all(|region| region.path.is_empty()) {
         text += &heading::no_spans(&page);
     } else {
-        text += &stages::table(&page);
+        text.extend(stages::table(&page).as_ref().map(Table::render));
         text += &tree::table(&page, Thread::Main);
         text += &tree::table(&page, Thread::Workers);
         text += &legend(&page);
     }
     text += &remarks::values(&page);
     text += &counters::tables(&page);
-    text += &energy::tables(&page);
+    text.extend(energy::tables(&page).iter().map(Table::render));
     text += &remarks::ranks(&page);
     text + &remarks::notes(&page)
 }
@@ -87,7 +92,7 @@ fn giga(rate: Option<f64>) -> Option<String> {
 
 impl Page<'_> {
     fn has_several_ranks(&self) -> bool {
-        self.summary.ranks as usize - self.summary.missing_ranks.len() > 1
+        self.summary.has_several_ranks()
     }
 
     /// How many of `rows` rows to show, where a short report has room for `room`.

@@ -10,6 +10,13 @@ const MAX_VALUES: usize = 10;
 const MAX_NOTES: usize = 8;
 
 pub(super) fn values(page: &Page) -> String {
+    let (table, left_out) = table_of_values(page);
+    let more = (left_out > 0).then(|| format!("({left_out} more values)\n"));
+    table.render() + &more.unwrap_or_default()
+}
+
+/// With the number of values that it leaves out.
+pub(super) fn table_of_values(page: &Page) -> (Table, usize) {
     let all = &page.summary.values;
     let (shown, rest) = all.split_at(page.shown(all.len(), MAX_VALUES));
     let names = shown.iter().map(|value| (0, value.name.clone()));
@@ -22,8 +29,7 @@ pub(super) fn values(page: &Page) -> String {
         table.column("max", shown.iter().map(|v| v.latest.max.map(value)));
         table.column("on rank", shown.iter().map(|v| Some(v.latest.max_rank?.to_string())));
     }
-    let more = (!rest.is_empty()).then(|| format!("({} more values)\n", rest.len()));
-    table.render() + &more.unwrap_or_default()
+    (table, rest.len())
 }
 
 pub(super) fn ranks(page: &Page) -> String {
@@ -44,7 +50,14 @@ pub(super) fn ranks(page: &Page) -> String {
 }
 
 pub(super) fn notes(page: &Page) -> String {
-    let summary = page.summary;
+    let section = |(title, sentences): (&str, Vec<String>)| {
+        let list = page.sentences("  - ", &sentences, MAX_NOTES);
+        (!list.is_empty()).then(|| format!("\n{title}\n{list}"))
+    };
+    lists_of_notes(page.summary).into_iter().filter_map(section).collect()
+}
+
+pub(super) fn lists_of_notes(summary: &Summary) -> [(&'static str, Vec<String>); 2] {
     let mut notes: Vec<String> = summary.values.iter().filter_map(not_finite).collect();
     notes.extend(summary.troubles.iter().map(trouble));
     notes.extend(losses(summary));
@@ -54,11 +67,7 @@ pub(super) fn notes(page: &Page) -> String {
     }
     notes.extend(summary.notes.iter().cloned());
     let gaps: Vec<String> = summary.unavailable.iter().map(unavailable).collect();
-    let section = |(title, sentences): (&str, Vec<String>)| {
-        let list = page.sentences("  - ", &sentences, MAX_NOTES);
-        (!list.is_empty()).then(|| format!("\n{title}\n{list}"))
-    };
-    [("Notes", notes), ("Not measured", gaps)].into_iter().filter_map(section).collect()
+    [("Notes", notes), ("Not measured", gaps)]
 }
 
 fn not_finite(value: &Value) -> Option<String> {

@@ -2,6 +2,7 @@
 
 use super::{Line, Page, SMALL_SHARE, cells, giga, table_of};
 use crate::report::figures::{count, percentages, time};
+use crate::report::table::Table;
 use crate::summary::{Measures, Stage, quotient};
 
 const MAX_STAGES: usize = 12;
@@ -30,11 +31,11 @@ pub(super) fn folded_name(folded: &[&Stage]) -> String {
     format!("({} smaller stages)", folded.len())
 }
 
-pub(super) fn table(page: &Page) -> String {
+pub(super) fn table(page: &Page) -> Option<Table> {
     let (shown, folded) = partition(page);
     // A program without stages has only `main`, which the tree says better.
     if page.summary.stages.len() < 2 {
-        return String::new();
+        return None;
     }
     let mean = |stage: &&Stage| stage.measures.seconds.mean.unwrap_or(0.0);
     let mut lines: Vec<Line> =
@@ -54,7 +55,7 @@ pub(super) fn table(page: &Page) -> String {
     table.column("Gflop/s", cells(&lines, |m| giga(m.flops_per_second)));
     table.column("GB/s", cells(&lines, |m| giga(m.bytes_per_second)));
     table.column("flop/B", cells(&lines, |m| intensity(m.flops.sum, m.bytes.sum)));
-    table.render()
+    Some(table)
 }
 
 fn waiting(measures: &Measures) -> Option<String> {
