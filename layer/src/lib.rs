@@ -2,15 +2,18 @@
 //!
 //! Fronts (`front`) turn spans into entries and exits, which each thread adds to a tree of its own
 //! (`record`). Now and then an entry also reads [`counters`] and [`meters`] (`measure`) or is kept
-//! for a trace (`keep`). [`Recorder::snapshot`] sums the trees (`totals`) into a [`snapshot`].
+//! for a trace (`keep`), and waits cut time into `laps`.
+//! [`Recorder::snapshot`] sums the trees (`totals`) into a [`snapshot`].
 
 mod clock;
 pub mod counters;
 mod front;
 mod keep;
+mod laps;
 pub mod limits;
 mod measure;
 pub mod meters;
+mod placement;
 mod record;
 mod recorder;
 pub mod snapshot;
@@ -18,6 +21,8 @@ mod totals;
 
 pub use front::{StageLayer, StageSubscriber};
 pub use keep::next_traced;
+pub use laps::{KEPT_LAPS, luck};
+pub use record::barrier::Barrier;
 pub use record::attach::{is_muted, mute_forked_child, mute_this_thread};
 pub use record::names::Name;
 pub use recorder::{Config, Recorder, bytes, flops, value};

@@ -12,7 +12,10 @@ use crate::clock::{Clock, Origin};
 use crate::counters::{CounterChoice, Counters};
 use crate::front::{StageLayer, StageSubscriber};
 use crate::keep::{Link, Queue};
+use crate::laps::Shelf;
 use crate::limits;
+use crate::placement::Watcher;
+use crate::record::barrier::{Barrier, Barriers};
 use crate::measure::Instruments;
 use crate::meters::Meters;
 use crate::record::attach;
@@ -65,8 +68,10 @@ pub(crate) struct Shared {
     pub trees: Mutex<Vec<Arc<Tree>>>,
     pub values: Mutex<Values>,
     pub queue: Arc<Queue>,
+    /// By [`crate::snapshot::LapEnd`].
+    pub laps: [Shelf; 2],
+    pub barriers: Barriers,
     /// States of threads that have ended, so that memory follows threads at once, not in all.
-    #[expect(clippy::vec_box, reason = "a thread takes its state with the box")]
     spare: Mutex<Vec<Box<Thread>>>,
     totals: Mutex<Totals>,
     finished: AtomicBool,
@@ -111,6 +116,7 @@ impl Recorder {
         let counters = Counters::open(&config.counters, &config.sysfs);
         let meters = Meters::open(&config.counters, &config.sysfs);
         meters.set_sharers(config.sharers);
+        let placement = Watcher::new(&config.sysfs);
         let clock = Clock::new();
         let origin = clock.origin();
         let shared = Arc::new(Shared {
@@ -126,8 +132,10 @@ impl Recorder {
             trees: Mutex::default(),
             values: Mutex::default(),
             queue: Arc::new(Queue::new(config.spans_per_trace)),
+            laps: Default::default(),
+            barriers: Barriers::default(),
             spare: Mutex::default(),
-            totals: Mutex::new(Totals::new(origin.moment)),
+            totals: Mutex::new(Totals::new(origin.moment, placement)),
             finished: AtomicBool::new(false),
         });
         attach::with(&shared, |main| {
@@ -140,6 +148,11 @@ impl Recorder {
     /// Makes this the process's own recorder, unless there is one.
     pub fn make_global(&self) {
         GLOBAL.get_or_init(|| self.clone());
+    }
+
+    /// From now on the main thread calls `wait` before and after each stage, until it gives up.
+    pub fn set_barrier(&self, wait: Barrier) {
+        self.0.barriers.wait.get_or_init(|| wait);
     }
 
     /// The recorder as a whole subscriber.
@@ -199,9 +212,9 @@ impl Recorder {
 
     /// The last snapshot. Traces that are still open end here, whole.
     pub fn finish(&self) -> (Snapshot, Vec<Trace>) {
+        self.0.finished.store(true, Relaxed);
         attach::with_attached(&self.0, Thread::unwind);
         self.0.queue.cut_short(self.0.clock.ticks());
-        self.0.finished.store(true, Relaxed);
         let last = self.snapshot();
         // A state holds the recorder, which would otherwise hold it in turn for ever.
         let spare = std::mem::take(&mut *self.0.spare.lock());

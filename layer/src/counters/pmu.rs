@@ -125,7 +125,7 @@ impl Pmu {
 }
 
 /// Spells out a list such as `0-7,32-35`.
-fn numbers(list: &str) -> Option<Vec<u32>> {
+pub fn numbers(list: &str) -> Option<Vec<u32>> {
     let mut numbers = Vec::new();
     for range in list.split(',') {
         let (first, last) = range.split_once('-').unwrap_or((range, range));

@@ -14,13 +14,16 @@ const FLOAT: u8 = 2;
 const BOOL: u8 = 3;
 
 /// By the field's index in its callsite.
-#[derive(Default)]
 pub(crate) struct Numbers {
     bits: [AtomicU64; PLACES],
     types: [AtomicU8; PLACES],
 }
 
 impl Numbers {
+    pub const fn new() -> Self {
+        Self { bits: [const { AtomicU64::new(0) }; PLACES], types: [const { AtomicU8::new(EMPTY) }; PLACES] }
+    }
+
     #[inline(always)]
     pub fn clear(&self) {
         self.types.iter().for_each(|place| place.store(EMPTY, Relaxed));

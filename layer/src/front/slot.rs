@@ -20,6 +20,8 @@ const CHUNK: usize = 1024;
 /// How many slots move between a thread and the pool at once.
 const BATCH: usize = 64;
 
+/// The first chunk, and in most programs the only one, is found without a load.
+static FIRST: [Slot; CHUNK] = [const { Slot::new() }; CHUNK];
 static CHUNKS: [OnceLock<Box<[Slot; CHUNK]>>; limits::LIVE_SPANS / CHUNK] =
     [const { OnceLock::new() }; limits::LIVE_SPANS / CHUNK];
 static POOL: Mutex<Pool> = Mutex::new(Pool { free: Vec::new(), chunks: 0 });
@@ -41,10 +43,9 @@ pub(crate) struct Extra {
 }
 
 /// Whole cache lines, so that spans of different threads share none. A plain span uses the first.
-#[derive(Default)]
 #[repr(C, align(64))]
 pub(crate) struct Slot {
-    number: u32,
+    id: AtomicU32,
     handles: AtomicU32,
     name: AtomicU32,
     parent: AtomicU32,
@@ -63,16 +64,35 @@ pub(crate) struct Slot {
 }
 
 impl Slot {
+    const fn new() -> Self {
+        Self {
+            id: AtomicU32::new(0),
+            handles: AtomicU32::new(0),
+            name: AtomicU32::new(0),
+            parent: AtomicU32::new(0),
+            region: AtomicU32::new(0),
+            entered: AtomicBool::new(false),
+            laden: AtomicBool::new(false),
+            has_extra: AtomicBool::new(false),
+            linked: AtomicBool::new(false),
+            metadata: AtomicPtr::new(std::ptr::null_mut()),
+            flops: AtomicU64::new(0),
+            bytes: AtomicU64::new(0),
+            extra: Mutex::new(None),
+            numbers: Numbers::new(),
+        }
+    }
+
     #[inline(always)]
     pub fn by_id(id: u64) -> Option<&'static Slot> {
-        let number = (id - 1) as usize;
-        Some(&CHUNKS.get(number / CHUNK)?.get()?[number % CHUNK])
+        let id = id as usize;
+        FIRST.get(id).or_else(|| Some(&CHUNKS.get(id / CHUNK)?.get()?[id % CHUNK]))
     }
 
     /// Never zero.
     #[inline(always)]
     pub fn id(&self) -> u64 {
-        u64::from(self.number) + 1
+        self.id.load(Relaxed).into()
     }
 
     #[inline(always)]
@@ -232,13 +252,16 @@ impl SlotCache {
     fn refill(&mut self) -> Option<&'static Slot> {
         let mut pool = POOL.lock();
         if pool.free.is_empty() {
-            let first = pool.chunks * CHUNK;
-            let chunk = CHUNKS.get(pool.chunks)?.get_or_init(|| {
-                let slot = |number| Slot { number: number as u32, ..Slot::default() };
-                let slots: Box<[Slot]> = (first..first + CHUNK).map(slot).collect();
+            let make = || {
+                let slots: Box<[Slot]> = (0..CHUNK).map(|_| Slot::new()).collect();
                 slots.try_into().unwrap_or_else(|_| unreachable!("the range has CHUNK items"))
-            });
-            pool.free.extend(chunk.iter());
+            };
+            let chunk = if pool.chunks == 0 { &FIRST } else { &**CHUNKS.get(pool.chunks)?.get_or_init(make) };
+            // No span has the id 0.
+            for (id, slot) in (pool.chunks * CHUNK..).zip(chunk).filter(|(id, _)| *id > 0) {
+                slot.id.store(id as u32, Relaxed);
+                pool.free.push(slot);
+            }
             pool.chunks += 1;
         }
         let keep = pool.free.len().saturating_sub(BATCH);

@@ -40,6 +40,13 @@ pub(crate) struct Measured {
 }
 
 impl Measured {
+    /// Adds all but what was metered.
+    pub fn add(&mut self, other: &Measured) {
+        self.add_counts(&other.counts);
+        self.estimated |= other.estimated;
+        self.peak_bytes = self.peak_bytes.max(other.peak_bytes);
+    }
+
     /// A count that any reading lacks is unknown, rather than too low.
     pub fn add_counts(&mut self, counts: &[f64]) {
         self.counts.resize(self.counts.len().max(counts.len()), 0.0);

@@ -4,6 +4,8 @@
 //! it. A [`thread::Thread`] is the private state with which it does so.
 
 pub(crate) mod attach;
+pub(crate) mod barrier;
+pub(crate) mod durations;
 mod memo;
 pub(crate) mod names;
 pub(crate) mod regions;

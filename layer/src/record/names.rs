@@ -1,6 +1,7 @@
 //! Names as small numbers, so that the hot path never looks at text.
 
 use std::collections::HashMap;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use crate::limits;
@@ -89,6 +90,11 @@ impl Names {
         self.texts.push(text.clone());
         self.known.insert(text, name);
         name
+    }
+
+    /// The same on every rank.
+    pub fn hash(&self, name: Name) -> u64 {
+        rustc_hash::FxBuildHasher.hash_one(self.text(name))
     }
 
     pub fn text(&self, name: Name) -> &Arc<str> {

@@ -24,6 +24,8 @@ pub(crate) struct Region {
     stage: RegionId,
     /// Set where a call starts a trace: the count of such calls by that name, on all threads.
     pub outermost_calls: Option<Arc<AtomicU64>>,
+    /// Whether its time is waiting: it is a wait, or lies in one and is no I/O.
+    pub is_waiting: bool,
     depth: usize,
 }
 
@@ -36,7 +38,7 @@ pub(crate) struct Regions {
 impl Regions {
     pub fn new() -> Self {
         let root =
-            Region { parent: ROOT, name: Name::ROOT, stage: ROOT, outermost_calls: None, depth: 0 };
+            Region { parent: ROOT, name: Name::ROOT, stage: ROOT, outermost_calls: None, is_waiting: false, depth: 0 };
         Self { all: vec![root], children: Default::default(), outermost_calls: Default::default() }
     }
 
@@ -75,13 +77,14 @@ impl Regions {
         let id = self.all.len() as RegionId;
         let above = self.get(parent);
         let depth = above.depth + 1;
+        let is_waiting = name.kind().is_wait() || above.is_waiting && name.kind() != Kind::Io;
         let (stage, outermost) = match name.kind() {
             Kind::Stage => (id, above.stage == ROOT),
             _ => (above.stage, parent == ROOT),
         };
         let outermost_calls =
             outermost.then(|| self.outermost_calls.entry(name).or_default().clone());
-        self.all.push(Region { parent, name, stage, outermost_calls, depth });
+        self.all.push(Region { parent, name, stage, outermost_calls, is_waiting, depth });
         self.children.insert((parent, name), id);
         id
     }

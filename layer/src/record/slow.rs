@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::barrier::Side;
 use super::regions::{ROOT, RegionId};
 use super::thread::{Frame, Key, Thread};
 use super::tree::Node;
@@ -12,11 +13,15 @@ impl Thread {
     #[cold]
     #[inline(never)]
     pub(super) fn enter_slowly(&mut self, node: &'static Node, key: Key, first: bool) {
+        // A call folded into its parent's node is a part of the parent's call.
+        let folded = std::ptr::eq(node, self.running);
+        let is_main_stage = node.is_stage() && self.tree.is_main() && !folded;
+        if is_main_stage {
+            self.pass_barrier(node, Side::Before);
+        }
         let depth = self.stack.len();
         let link = self.link_for(node, key, first);
         let starts_trace = first && link.as_ref().is_some_and(|link| link.is_root());
-        // A call folded into its parent's node lies within the parent's reading.
-        let folded = std::ptr::eq(node, self.running);
         if !folded && (starts_trace || node.entries() >= node.next_read.get()) {
             let instruments = &self.shared.instruments;
             if self.tree.ledger.lock().begin(instruments, node, self.tree.is_main()) {
@@ -30,7 +35,7 @@ impl Thread {
         node.entered_at.set(start);
         self.stack.push(Frame { node, key, start, deadline: 0 });
         self.begin_kept(kept);
-        if node.is_stage() && self.tree.is_main() {
+        if is_main_stage {
             self.stages.push(node.region);
             self.announce_stage();
         }
@@ -39,18 +44,34 @@ impl Thread {
     #[cold]
     #[inline(never)]
     pub(super) fn exit_slowly(&mut self, node: &'static Node, ticks: u64) {
+        let on_main = self.tree.is_main() && !std::ptr::eq(node, self.running);
+        let lap_end = node.ends_lap.filter(|_| on_main);
+        // What the end of the run unwinds differs from rank to rank.
+        if let Some(end) = lap_end.filter(|_| !self.shared.is_finished()) {
+            let shelf = &self.shared.laps[end as usize];
+            self.laps.end(end, shelf, (node, ticks), self.running, self.last);
+        }
+        let long_ticks = self.shared.instruments.long_ticks;
+        if ticks >= node.longest.0.get() {
+            node.longest.0.set(ticks);
+            node.longest.1.set(self.last);
+            let ends_laps = node.ends_lap.is_some() && self.tree.is_main();
+            node.patience.set(if ends_laps { 0 } else { long_ticks.min(ticks + 1) });
+        }
+
         let depth = self.stack.len();
         let mut deltas = None;
         if self.read_depths.pop_if(|&mut read| read == depth).is_some() {
             deltas = self.tree.ledger.lock().end(&self.shared.instruments, node, ticks);
-        } else if ticks >= self.long_ticks {
+        } else if ticks >= long_ticks {
             node.next_read.set(0);
         }
         schedule(node);
         self.end_kept(node, ticks, deltas);
-        if node.is_stage() && self.tree.is_main() {
+        if on_main && node.is_stage() {
             self.stages.pop();
             self.announce_stage();
+            self.pass_barrier(node, Side::After);
         }
     }
 

@@ -16,6 +16,7 @@ use super::tree::{Node, Tree};
 use crate::clock::Clock;
 use crate::front::slot::{Slot, SlotCache};
 use crate::keep::Keeper;
+use crate::laps::Laps;
 use crate::recorder::Shared;
 
 /// What an exit names to find its entry: a span or a bare name. One word, since copying an enum
@@ -93,8 +94,6 @@ pub(crate) struct Thread {
     pub clock: Clock,
     /// The latest reading of the clock, which later ones never fall below.
     pub last: u64,
-    /// An entry that lasts this long ends on the slow path, which then reads the next.
-    pub long_ticks: u64,
     /// The innermost frame's node, or node 0.
     pub running: &'static Node,
     /// Node 0.
@@ -108,6 +107,7 @@ pub(crate) struct Thread {
     pub stages: Vec<RegionId>,
     /// The depths of the open entries whose counters were read.
     pub read_depths: Vec<usize>,
+    pub laps: Laps,
     pub keeper: Keeper,
     pub slots: SlotCache,
     pub shared: Arc<Shared>,
@@ -122,17 +122,16 @@ pub(crate) struct Thread {
 impl Thread {
     /// Adds a tree to the recorder, idle since `now`.
     pub fn new(shared: Arc<Shared>, now: u64) -> Box<Self> {
-        let root = shared.regions.lock().get(ROOT).clone();
         let mut trees = shared.trees.lock();
         let tree = Arc::new(Tree::new(trees.len() as u32));
-        let floor = Self::pin(tree.add(0, ROOT, root, !tree.is_main()));
+        let floor = Self::pin(tree.add(&shared, 0, ROOT, !tree.is_main()));
         floor.self_ticks.start(now);
         trees.push(tree.clone());
         drop(trees);
         Box::new(Self {
             clock: shared.clock,
             last: now,
-            long_ticks: shared.instruments.long_ticks,
+            laps: if tree.is_main() { Laps::start(floor, now) } else { Laps::default() },
             running: floor,
             floor,
             stack: Vec::with_capacity(32),
@@ -172,7 +171,7 @@ impl Thread {
         }
         let start = self.switch_to(node);
         node.entered_at.set(start);
-        let deadline = start + self.long_ticks;
+        let deadline = start + node.patience.get();
         self.stack.push(Frame { node, key: entry.key, start, deadline });
     }
 
@@ -201,6 +200,7 @@ impl Thread {
             node.ended_ticks.add(now - start);
         }
         node.ended_at.set(now);
+        node.durations.add(now - start);
         if now >= deadline {
             self.exit_slowly(node, now - start);
         }
@@ -212,6 +212,7 @@ impl Thread {
         let now = self.clock.ticks().max(self.last);
         self.last = now;
         self.running.self_ticks.stop(now);
+        self.laps.touch(node);
         node.self_ticks.start(now);
         self.running = node;
         now
@@ -271,10 +272,9 @@ impl Thread {
     }
 
     fn node(&mut self, parent: &Node, id: RegionId, is_anchor: bool) -> &'static Node {
-        self.nodes.entry(((!is_anchor).then_some(parent.index), id)).or_insert_with(|| {
-            let region = self.shared.regions.lock().get(id).clone();
-            Self::pin(self.tree.add(parent.index, id, region, is_anchor))
-        })
+        let key = ((!is_anchor).then_some(parent.index), id);
+        let add = || Self::pin(self.tree.add(&self.shared, parent.index, id, is_anchor));
+        self.nodes.entry(key).or_insert_with(add)
     }
 
     #[inline(always)]

@@ -9,10 +9,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
+use super::durations::Durations;
 use super::names::Name;
-use super::regions::{Region, RegionId};
+use super::regions::RegionId;
 use crate::measure::Ledger;
-use crate::snapshot::Kind;
+use crate::recorder::Shared;
+use crate::snapshot::{Kind, LapEnd};
 
 /// A word with one writer, for which a load and a store do instead of a locked instruction.
 #[derive(Default)]
@@ -100,9 +102,19 @@ pub(crate) struct Node {
     pub ended_ticks: Word,
     pub entered_at: Word,
     pub ended_at: Word,
+    /// An entry that lasts this many ticks ends on the slow path.
+    pub patience: Word,
+    /// See [`crate::laps::Laps`].
+    pub epoch: Word,
     pub index: u32,
     pub region: RegionId,
 
+    pub durations: Durations,
+
+    /// The ticks of the longest entry, and when it ended.
+    pub longest: (Word, Word),
+    /// The latest lap of each series in which it ran, counted from 1.
+    pub laps: [Word; 2],
     pub flops: Tally,
     pub bytes: Tally,
     /// The number of the next entry at which counters are read.
@@ -112,6 +124,10 @@ pub(crate) struct Node {
     /// The index of the node above, which is always lower; the root names itself.
     pub parent: u32,
     pub name: Name,
+    pub name_hash: u64,
+    pub is_waiting: bool,
+    /// The series in which leaving it ends a lap, on the main thread.
+    pub ends_lap: Option<LapEnd>,
     /// Never entered: it only carries the path of a region that is open elsewhere, or has ended.
     pub is_anchor: bool,
     pub outermost_calls: Option<Arc<AtomicU64>>,
@@ -158,7 +174,14 @@ impl Tree {
     }
 
     /// A node never moves, and lives as long as the tree.
-    pub fn add(&self, parent: u32, id: RegionId, region: Region, is_anchor: bool) -> &Node {
+    pub fn add(&self, shared: &Shared, parent: u32, id: RegionId, is_anchor: bool) -> &Node {
+        let region = shared.regions.lock().get(id).clone();
+        let name_hash = shared.names.lock().hash(region.name);
+        let ends_lap = match region.name.kind() {
+            Kind::WaitAll => Some(LapEnd::Wait),
+            Kind::Stage => region.outermost_calls.as_ref().map(|_| LapEnd::Stage),
+            _ => None,
+        };
         let index = self.nodes.push_with(|index| Node {
             self_ticks: Stopwatch::default(),
             calls: Word::default(),
@@ -167,6 +190,14 @@ impl Tree {
             ended_ticks: Word::default(),
             entered_at: Word::default(),
             ended_at: Word::default(),
+            patience: Word::default(),
+            epoch: Word::default(),
+            durations: Durations::default(),
+            longest: Default::default(),
+            laps: Default::default(),
+            name_hash,
+            ends_lap,
+            is_waiting: region.is_waiting,
             index: index as u32,
             region: id,
             flops: Tally::default(),

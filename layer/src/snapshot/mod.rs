@@ -2,6 +2,9 @@
 //!
 //! Run files store these messages as they are, so a field's tag and meaning never change.
 
+mod laps;
+
+pub use laps::{LapEnd, LapPart, LapSample, LapSeries};
 use prost::{Enumeration, Message, Oneof};
 
 /// The stage that holds time outside any stage.
@@ -68,6 +71,12 @@ pub struct Snapshot {
     /// What the recorder's limits cost.
     #[prost(message, required, tag = "11")]
     pub losses: Losses,
+    /// The main thread's laps, one series for each [`LapEnd`].
+    #[prost(message, repeated, tag = "20")]
+    pub laps: Vec<LapSeries>,
+    /// Where the main thread runs.
+    #[prost(message, optional, tag = "21")]
+    pub placement: Option<Placement>,
 }
 
 /// One path in the tree.
@@ -126,6 +135,49 @@ pub struct Row {
     /// The most resident memory seen during a stage of the main thread, or the root.
     #[prost(uint64, optional, tag = "13")]
     pub peak_bytes: Option<u64>,
+    /// How the entries that have ended differ in length.
+    #[prost(message, optional, tag = "20")]
+    pub call_times: Option<CallTimes>,
+    /// In a row of workers: how many threads entered the region.
+    #[prost(uint32, tag = "21")]
+    pub threads: u32,
+    /// In a row of workers: the most of `nanos` on any one thread.
+    #[prost(uint64, tag = "22")]
+    pub busiest_thread_nanos: u64,
+}
+
+/// The lengths of a region's entries, in seconds. Quantiles are good to 4%.
+#[derive(Clone, Copy, PartialEq, Message)]
+pub struct CallTimes {
+    /// Half were no longer.
+    #[prost(float, tag = "1")]
+    pub median: f32,
+    /// One in twenty was longer.
+    #[prost(float, tag = "2")]
+    pub p95: f32,
+    /// The longest.
+    #[prost(float, tag = "3")]
+    pub slowest: f32,
+    /// When that began, from the rank's start.
+    #[prost(float, tag = "4")]
+    pub slowest_at: f32,
+}
+
+/// Where a rank's main thread may run.
+#[derive(Clone, PartialEq, Message)]
+pub struct Placement {
+    /// The CPUs that it is allowed, in order.
+    #[prost(uint32, repeated, tag = "1")]
+    pub cpus: Vec<u32>,
+    /// The NUMA nodes of those CPUs.
+    #[prost(uint32, repeated, tag = "2")]
+    pub numa_nodes: Vec<u32>,
+    /// How many CPUs the host has online; 0 if that is not known.
+    #[prost(uint32, tag = "3")]
+    pub host_cpus: u32,
+    /// How long it has been ready to run while other work had the CPU.
+    #[prost(uint64, optional, tag = "4")]
+    pub queued_nanos: Option<u64>,
 }
 
 /// A figure that the program reports, such as a residual.

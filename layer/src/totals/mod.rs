@@ -1,15 +1,17 @@
 //! Reads all threads' trees into a snapshot.
 
-use std::collections::BTreeMap;
+mod rows;
+
 use std::time::Duration;
 
+use self::rows::Rows;
 use crate::clock::Moment;
 use crate::measure::{self, Measured, Metered, Outside};
 use crate::meters::Shares;
-use crate::record::regions::RegionId;
+use crate::placement::Watcher;
 use crate::record::tree::{Node, Tree};
 use crate::recorder::Shared;
-use crate::snapshot::{Losses, Open, Row, Snapshot, Trace, Value};
+use crate::snapshot::{LapEnd, Losses, Open, Snapshot, Trace, Value};
 
 /// A scan that takes longer was interrupted, and its figures are from different moments.
 const SCAN: Duration = Duration::from_micros(300);
@@ -17,6 +19,7 @@ const SCAN: Duration = Duration::from_micros(300);
 /// What earlier snapshots established.
 pub(crate) struct Totals {
     last: Moment,
+    placement: Watcher,
     /// For each tree and node, its self time in ticks and in nanoseconds. Only new ticks are
     /// converted, so a better estimate of the clock's rate never makes a total fall.
     self_times: Vec<Vec<(u64, f64)>>,
@@ -33,8 +36,8 @@ struct Scan<'a> {
 }
 
 impl Totals {
-    pub fn new(start: Moment) -> Self {
-        Self { last: start, self_times: Vec::new() }
+    pub fn new(start: Moment, placement: Watcher) -> Self {
+        Self { last: start, placement, self_times: Vec::new() }
     }
 
     pub fn take(&mut self, shared: &Shared, with_traces: bool) -> (Snapshot, Vec<Trace>) {
@@ -65,8 +68,10 @@ impl Totals {
                 snapshot.open = scan.open(|since| unix_nanos.saturating_sub(date(since)));
             }
         }
-        // Last, so that it has every region that rows and spans name.
+        let ends = [LapEnd::Wait, LapEnd::Stage].into_iter().zip(&shared.laps);
+        snapshot.laps = ends.map(|(end, shelf)| shelf.describe(end, overall_rate)).collect();
         let traces = if with_traces { shared.queue.take(date, overall_rate) } else { Vec::new() };
+        // Last, so that it has every region that rows, laps and spans name.
         let regions = shared.regions.lock();
         snapshot.regions = regions.describe(&shared.names.lock());
         drop(regions);
@@ -79,12 +84,14 @@ impl Totals {
             .collect();
         snapshot.losses = Losses { spans: shared.queue.lost(), values: values.lost };
         drop(values);
-        snapshot.rows = rows.finish();
+        snapshot.rows = rows.finish(overall_rate, shared.origin.moment.ticks);
+        snapshot.placement = self.placement.read();
         snapshot.counter_names =
             instruments.counters.columns().iter().map(|c| c.name.clone()).collect();
         snapshot.meters = instruments.meters.totals();
         snapshot.unavailable = instruments.counters.unavailable();
         snapshot.unavailable.extend(instruments.meters.unavailable());
+        snapshot.unavailable.extend(shared.barriers.unavailable());
         (snapshot, traces)
     }
 }
@@ -146,8 +153,7 @@ impl<'a> Scan<'a> {
         for (index, node) in self.nodes.iter().enumerate().skip(1).rev() {
             let (above, rest) = measured.split_at_mut(index);
             if self.nodes[node.parent as usize].is_anchor {
-                above[node.parent as usize].add_counts(&rest[0].counts);
-                above[node.parent as usize].estimated |= rest[0].estimated;
+                above[node.parent as usize].add(&rest[0]);
             }
         }
         measured
@@ -175,78 +181,5 @@ impl<'a> Scan<'a> {
             }
         }
         shares
-    }
-}
-
-/// Nodes summed by side and region.
-#[derive(Default)]
-struct Rows {
-    rows: BTreeMap<(bool, RegionId), (Row, Measured)>,
-    /// The main thread's stages, and what workers counted in regions under each.
-    under_stages: BTreeMap<RegionId, Measured>,
-}
-
-impl Rows {
-    /// The main thread's tree comes first.
-    fn add(&mut self, scan: &Scan, measured: Vec<Measured>) {
-        let workers = !scan.tree.is_main();
-        let joules = scan.shares(&measured, |shares| shares.joules);
-        let memory_bytes = scan.shares(&measured, |shares| shares.memory_bytes);
-        let mut used = vec![false; scan.nodes.len()];
-        used[0] = !workers;
-        for (index, (node, measured)) in scan.nodes.iter().zip(measured).enumerate().rev() {
-            let (flops, bytes) = (node.flops.get(), node.bytes.get());
-            if !used[index] && node.entries() == 0 && flops + bytes == 0.0 {
-                continue;
-            }
-            used[node.parent as usize] = true;
-            let (row, sum) = self.rows.entry((workers, node.region)).or_default();
-            (row.region, row.workers) = (node.region, workers);
-            row.calls += node.calls.get();
-            row.self_nanos += scan.self_nanos[index];
-            row.nanos += if node.is_anchor && index > 0 { 0 } else { scan.nanos[index] };
-            row.self_flops += flops;
-            row.self_bytes += bytes;
-            for (total, shares) in
-                [(&mut row.joules, &joules), (&mut row.memory_bytes, &memory_bytes)]
-            {
-                if let Some((amount, estimated)) = shares[index] {
-                    *total.get_or_insert(0.0) += amount;
-                    row.shares_estimated |= estimated;
-                }
-            }
-            row.peak_bytes = row.peak_bytes.max(measured.peak_bytes);
-            sum.add_counts(&measured.counts);
-            sum.estimated |= measured.estimated;
-
-            if !workers && node.is_stage() && !node.is_anchor {
-                self.under_stages.entry(node.region).or_default();
-            } else if let Some(under) = self.under_stages.get_mut(&node.region)
-                && workers
-                && node.is_anchor
-            {
-                under.add_counts(&measured.counts);
-                under.estimated |= measured.estimated;
-            }
-        }
-    }
-
-    fn finish(mut self) -> Vec<Row> {
-        // A stage was read for the whole process, but workers' regions have rows of their own.
-        for (region, under) in self.under_stages {
-            let Some((_, stage)) = self.rows.get_mut(&(false, region)) else { continue };
-            for (count, theirs) in
-                stage.counts.iter_mut().zip(under.counts).filter(|(_, c)| !c.is_nan())
-            {
-                *count -= theirs.min(*count);
-            }
-            stage.estimated |= under.estimated;
-        }
-        let complete = |(row, sum): (Row, Measured)| Row {
-            counters: sum.counts,
-            estimated: sum.estimated,
-            ..row
-        };
-        self.rows.into_values().map(complete).collect()
     }
 }

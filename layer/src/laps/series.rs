@@ -1,0 +1,106 @@
+//! The open lap of each series, on the main thread.
+
+use super::sample::{KEPT_PARTS, Lap, Shelf, luck};
+use crate::record::tree::Node;
+use crate::snapshot::{LapEnd, LapPart};
+
+#[derive(Default)]
+struct Series {
+    /// From 0.
+    number: u64,
+    start: u64,
+    /// The nodes that have run in this lap, each with its self ticks from before.
+    touched: Vec<(&'static Node, u64)>,
+    /// How long the region that ended the last lap took.
+    closing_ticks: u64,
+    threshold: f64,
+}
+
+/// Notes a node's time only when it first runs in a lap, so a lap costs what it touches.
+#[derive(Default)]
+pub(crate) struct Laps {
+    /// Changes whenever a lap of either series ends. Always 0 on workers, as it is in their nodes.
+    epoch: u64,
+    series: [Series; 2],
+}
+
+impl Laps {
+    /// For the main thread, where `running` has run since `now`.
+    pub fn start(running: &'static Node, now: u64) -> Self {
+        let mut laps = Self { epoch: 1, ..Self::default() };
+        laps.series.iter_mut().for_each(|series| series.start = now);
+        laps.note(running, 0);
+        laps
+    }
+
+    /// Precedes starting `node`'s stopwatch.
+    #[inline(always)]
+    pub fn touch(&mut self, node: &'static Node) {
+        if node.epoch.get() != self.epoch {
+            self.note(node, node.self_ticks.read(0).0);
+        }
+    }
+
+    #[inline(never)]
+    fn note(&mut self, node: &'static Node, ticks: u64) {
+        node.epoch.set(self.epoch);
+        for (series, seen_in) in self.series.iter_mut().zip(&node.laps) {
+            // Counted from 1 here, since a new node has 0.
+            if seen_in.get() != series.number + 1 {
+                seen_in.set(series.number + 1);
+                series.touched.push((node, ticks));
+            }
+        }
+    }
+
+    /// Ends a lap with the exit from `ended`, which took `ticks` and left `running` at `now`.
+    #[inline]
+    pub fn end(&mut self, end: LapEnd, shelf: &Shelf, ended: (&Node, u64), running: &'static Node, now: u64) {
+        let series = &mut self.series[end as usize];
+        let length = now - series.start;
+        let wait: u64 = series.spent(now).filter(|(node, _)| node.is_waiting).map(|(_, ticks)| ticks).sum();
+        let names_hash = (shelf.names_hash.get().rotate_left(23) ^ ended.0.name_hash).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        if series.number == 0 {
+            // Ranks start at different times, so this waiting is nobody's fault.
+            shelf.first_wait_ticks.set(wait);
+        } else {
+            shelf.wait_ticks.add(wait);
+            shelf.work_ticks.add(length - wait);
+            if length as f64 > series.threshold * luck(series.number) {
+                series.keep(shelf, length - wait, (names_hash >> 32) as u32, now);
+            }
+        }
+        series.touched.clear();
+        (series.number, series.start, series.closing_ticks) = (series.number + 1, now, ended.1);
+        shelf.names_hash.set(names_hash);
+        shelf.laps.set(series.number);
+        self.epoch += 1;
+        self.note(running, running.self_ticks.read(now).0);
+    }
+}
+
+impl Series {
+    #[inline(always)]
+    fn spent(&self, now: u64) -> impl Iterator<Item = (&'static Node, u64)> {
+        self.touched.iter().map(move |&(node, before)| (node, node.self_ticks.read(now).0 - before))
+    }
+
+    #[cold]
+    fn keep(&mut self, shelf: &Shelf, work: u64, mark: u32, now: u64) {
+        let mut spent: Vec<_> = self.spent(now).filter(|(node, ticks)| !node.is_waiting && *ticks > 0).collect();
+        if spent.len() > KEPT_PARTS {
+            spent.select_nth_unstable_by_key(KEPT_PARTS, |&(_, ticks)| std::cmp::Reverse(ticks));
+        }
+        let part = |&(node, ticks): &(&Node, u64)| LapPart::new(node.region, ticks as f64 / work as f64);
+        let length = now - self.start;
+        self.threshold = shelf.offer(Lap {
+            priority: (length as f64 / luck(self.number)).to_bits(),
+            number: self.number,
+            length,
+            work,
+            wait_before: self.closing_ticks,
+            mark,
+            parts: spent.iter().take(KEPT_PARTS).map(part).collect(),
+        });
+    }
+}
