@@ -30,6 +30,7 @@
 //!
 //! The modules serve the `stagelog` command and the preloaded library; programs need none of them.
 
+pub mod barrier;
 mod builder;
 pub mod export;
 pub mod flat;

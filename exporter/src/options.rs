@@ -11,8 +11,9 @@ use tracing_core::LevelFilter;
 use crate::identity::Identity;
 use crate::settings::{SettingError, Settings};
 
-const INTERVALS: std::ops::RangeInclusive<Duration> =
+const TIMES: std::ops::RangeInclusive<Duration> =
     Duration::from_millis(1)..=Duration::from_secs(24 * 3600);
+const BARRIER_TIMEOUT: Duration = Duration::from_secs(10);
 /// Runs with more ranks than this write and push less often.
 pub(crate) const WIDE_RUN: u32 = 256;
 /// Of all ranks together, which keeps a trace under Tempo's default limit of 5 MB.
@@ -37,6 +38,8 @@ pub struct Options {
     pub interval: Duration,
     /// What to print at the end.
     pub report: ExitReport,
+    /// How long a barrier waits, if barriers are wanted.
+    pub barrier_timeout: Option<Duration>,
     /// What to record.
     pub recorder: Config,
 }
@@ -44,14 +47,9 @@ pub struct Options {
 impl Options {
     /// Checks the settings. Some defaults depend on the size of the run.
     pub fn from_settings(settings: &Settings, identity: &Identity) -> Result<Self, SettingError> {
-        let interval = settings.parse(
-            "STAGELOG_INTERVAL",
-            "a time with its unit from 1ms to 24h, such as 500ms or 2m",
-            |text| {
-                let time = humantime::parse_duration(&text.to_ascii_lowercase());
-                time.ok().filter(|time| INTERVALS.contains(time))
-            },
-        )?;
+        let interval = time(settings, "STAGELOG_INTERVAL")?;
+        let barriers = settings.switch("STAGELOG_BARRIERS")?.unwrap_or(false);
+        let barrier_timeout = time(settings, "STAGELOG_BARRIER_TIMEOUT")?;
         let report = settings.parse("STAGELOG_REPORT", "on, all or off", |text| {
             match text.to_ascii_lowercase().as_str() {
                 "all" => Some(ExitReport::All),
@@ -64,9 +62,16 @@ impl Options {
             folder: folder(settings),
             interval: interval.unwrap_or_else(|| default_interval(identity.ranks)),
             report: report.unwrap_or(ExitReport::Short),
+            barrier_timeout: barriers.then(|| barrier_timeout.unwrap_or(BARRIER_TIMEOUT)),
             recorder: recorder(settings, identity)?,
         })
     }
+}
+
+fn time(settings: &Settings, name: &str) -> Result<Option<Duration>, SettingError> {
+    settings.parse(name, "a time with its unit from 1ms to 24h, such as 500ms or 2m", |text| {
+        humantime::parse_duration(&text.to_ascii_lowercase()).ok().filter(|time| TIMES.contains(time))
+    })
 }
 
 /// The folder of runs that `STAGELOG_DIR` names, unless that is `off`.

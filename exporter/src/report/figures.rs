@@ -106,8 +106,13 @@ pub fn counted(number: u64, noun: &str) -> String {
 
 /// Such as `rank 2` or `ranks 0-3, 7`. The ranks must be in order.
 pub fn ranks(ranks: &[u32]) -> String {
+    format!("rank{} {}", if ranks.len() == 1 { "" } else { "s" }, ranges(ranks))
+}
+
+/// Such as `0-3, 7`. The numbers must be in order.
+pub fn ranges(numbers: &[u32]) -> String {
     const MAX_RUNS: usize = 8;
-    let mut runs = ranks.chunk_by(|a, b| a + 1 == *b);
+    let mut runs = numbers.chunk_by(|a, b| a.checked_add(1) == Some(*b));
     let run = |run: &[u32]| match run {
         [first, .., last] => format!("{first}-{last}"),
         _ => run[0].to_string(),
@@ -117,5 +122,5 @@ pub fn ranks(ranks: &[u32]) -> String {
         0 => String::new(),
         more => format!(" and {more} more"),
     };
-    format!("rank{} {}{more}", if ranks.len() == 1 { "" } else { "s" }, listed.join(", "))
+    listed.join(", ") + &more
 }

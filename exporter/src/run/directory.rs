@@ -5,6 +5,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use stagelog_layer::snapshot::{LapEnd, LapSample};
+
 use super::format::{FileError, Header};
 #[cfg(feature = "pack")]
 use super::pack::{self, Packer};
@@ -210,6 +212,11 @@ impl Run {
     /// Reads one rank's totals, and no more of its file.
     pub fn totals(&self, rank: u32) -> Result<Rank, FileError> {
         self.file(rank)?.totals()
+    }
+
+    /// Reads one rank's sample of one series of laps. Its lists fit each other.
+    pub fn lap_sample(&self, rank: u32, end: LapEnd) -> Result<LapSample, FileError> {
+        self.file(rank)?.lap_sample(end)
     }
 
     /// Reads one rank's totals, history and traces.

@@ -20,6 +20,8 @@ pub(super) const HEADER: u32 = 1;
 pub(super) const TOTALS: u32 = 2;
 pub(super) const HISTORY: u32 = 3;
 pub(super) const TRACE: u32 = 4;
+/// By [`stagelog_layer::snapshot::LapEnd`].
+pub(super) const LAPS: [u32; 2] = [5, 6];
 
 /// The first section: whose file this is, and how far that rank has come.
 #[derive(Clone, PartialEq, Message)]

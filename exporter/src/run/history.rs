@@ -49,6 +49,8 @@ fn without_names(snapshot: &Snapshot) -> Snapshot {
         regions: Vec::new(),
         counter_names: Vec::new(),
         unavailable: Vec::new(),
+        laps: Vec::new(),
+        placement: None,
         rows: snapshot.rows.clone(),
         values: snapshot.values.clone(),
         meters: snapshot.meters.clone(),

@@ -5,7 +5,7 @@ use std::io::{BufReader, ErrorKind, Read};
 use std::path::PathBuf;
 
 use prost::Message;
-use stagelog_layer::snapshot::{Snapshot, Trace};
+use stagelog_layer::snapshot::{LapEnd, LapSample, Snapshot, Trace};
 
 use super::format::{self, FileError, Header, Sections};
 use super::history::with_names;
@@ -154,6 +154,12 @@ impl RankFile {
         let totals = decode(&self.sections.find(format::TOTALS)?)?;
         validate::totals(&totals)?;
         Ok(Rank { header: self.header.clone(), totals, cut_short: self.cut_short })
+    }
+
+    pub fn lap_sample(mut self, end: LapEnd) -> Result<LapSample, FileError> {
+        let sample = decode(&self.sections.find(format::LAPS[end as usize])?)?;
+        validate::lap_sample(&sample)?;
+        Ok(sample)
     }
 
     /// Damage ends the history early, which leaves it as true as thinning does.

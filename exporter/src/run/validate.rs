@@ -4,7 +4,7 @@
 
 use prost::Message;
 use prost::encoding::{DecodeContext, decode_key, skip_field};
-use stagelog_layer::snapshot::{Row, Snapshot, Trace};
+use stagelog_layer::snapshot::{LapSample, Row, Snapshot, Trace};
 
 use super::format::{FileError, Header};
 
@@ -13,6 +13,8 @@ const MAX_REGIONS: usize = 1 << 15;
 const MAX_DEPTH: u16 = 256;
 const MAX_NAME_BYTES: usize = 1024;
 const MAX_COUNTERS: usize = 64;
+const MAX_LAPS: usize = 4096;
+const MAX_CPUS: usize = 1 << 14;
 const MAX_METERS: usize = 1024;
 const MAX_FIELDS: usize = 1 << 17;
 /// More work than any machine does, and little enough that sums stay finite.
@@ -53,6 +55,10 @@ pub(super) fn totals(snapshot: &Snapshot) -> Result<(), FileError> {
     require(snapshot.counter_names.len() <= MAX_COUNTERS, "it has too many counters")?;
     let mut names = regions.iter().map(|region| &region.name).chain(&snapshot.counter_names);
     require(names.all(|name| name.len() <= MAX_NAME_BYTES), "a name is too long")?;
+    let plain = snapshot.laps.iter().all(|laps| is_time(laps.threshold_seconds));
+    require(snapshot.laps.len() <= 8 && plain, "its laps are out of range")?;
+    let cpus = snapshot.placement.as_ref().map_or(0, |at| at.cpus.len().max(at.numa_nodes.len()));
+    require(cpus <= MAX_CPUS, "it has too many CPUs")?;
     figures(snapshot, snapshot)
 }
 
@@ -76,12 +82,28 @@ pub(super) fn figures(snapshot: &Snapshot, totals: &Snapshot) -> Result<(), File
 
 fn amounts(row: &Row) -> impl Iterator<Item = f64> {
     let measured = row.counters.iter().copied().filter(|count| !count.is_nan());
-    measured.chain([row.self_flops, row.self_bytes]).chain(row.joules).chain(row.memory_bytes)
+    let times = row.call_times.iter().flat_map(|t| [t.median, t.p95, t.slowest, t.slowest_at]);
+    measured.chain(times.map(f64::from)).chain([row.self_flops, row.self_bytes]).chain(row.joules).chain(row.memory_bytes)
 }
 
 /// A difference of floats may fall just below zero, which is no reason to lose a rank.
 fn is_amount(figure: f64) -> bool {
     figure.abs() <= MAX_AMOUNT
+}
+
+/// Up to thirty years, so that sums over all ranks and laps fit a small float.
+fn is_time(seconds: f64) -> bool {
+    seconds.is_sign_positive() && seconds <= 1e9
+}
+
+pub(super) fn lap_sample(sample: &LapSample) -> Result<(), FileError> {
+    let (laps, times) = (sample.numbers.len(), [&sample.lengths, &sample.works, &sample.waits_before]);
+    let parts: usize = sample.part_counts.iter().map(|&count| usize::from(count)).sum();
+    let mut lengths = times.iter().map(|list| list.len()).chain([sample.marks.len(), sample.part_counts.len()]);
+    let fit = lengths.all(|length| length == laps) && sample.parts.len() == 4 * parts;
+    require(laps <= MAX_LAPS && fit, "its lists of laps do not fit each other")?;
+    require(sample.numbers.is_sorted_by(|a, b| a < b), "its laps are out of order")?;
+    require(times.iter().all(|list| list.iter().all(|&time| is_time(time.into()))), "a lap is out of range")
 }
 
 pub(super) fn trace(trace: &Trace, totals: &Snapshot) -> Result<(), FileError> {

@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use stagelog_layer::snapshot::{Snapshot, Trace};
+use stagelog_layer::snapshot::{LapSeries, Snapshot, Trace};
 
 use super::format::{self, Header};
 use super::history::History;
@@ -14,7 +14,7 @@ use super::traces::KeptTraces;
 use crate::health::Trouble;
 use crate::identity::Identity;
 
-/// What totals, history and traces may take of a file's 2 MB. The rest is left for other sections.
+/// What totals, history and traces may take of a file's 2 MB. Laps take under 200 KB.
 const BUDGET_BYTES: usize = 1_690_000;
 const HISTORY_PERCENT: usize = 40;
 
@@ -51,8 +51,8 @@ impl Writer {
         troubles: Vec<Trouble>,
         finished: bool,
     ) -> io::Result<()> {
-        let totals = format::section(format::TOTALS, snapshot);
-        let room = BUDGET_BYTES.saturating_sub(totals.len());
+        let fixed = totals_and_laps(snapshot);
+        let room = BUDGET_BYTES.saturating_sub(fixed[0].len());
         let history_room = room * HISTORY_PERCENT / 100;
         self.history.shrink_to(history_room);
         for trace in traces {
@@ -60,7 +60,7 @@ impl Writer {
         }
         self.traces.shrink_to(room - history_room);
 
-        let body: Vec<&Vec<u8>> = std::iter::once(&totals)
+        let body: Vec<&Vec<u8>> = (fixed.iter())
             .chain(self.history.sections())
             .chain(self.traces.sections())
             .collect();
@@ -85,4 +85,14 @@ impl Writer {
         };
         write().inspect_err(|_| drop(fs::remove_file(&draft)))
     }
+}
+
+/// The samples of laps stand apart, since most readers want only the totals.
+fn totals_and_laps(snapshot: &Snapshot) -> Vec<Vec<u8>> {
+    let mut totals = snapshot.clone();
+    let apart = |series: &mut LapSeries| {
+        Some(format::section(format::LAPS[series.end() as usize], &series.sample.take()?))
+    };
+    let laps: Vec<_> = totals.laps.iter_mut().filter_map(apart).collect();
+    [vec![format::section(format::TOTALS, &totals)], laps].concat()
 }

@@ -6,6 +6,7 @@ use indexmap::{Equivalent, IndexMap};
 
 use super::meters::{HostMeters, Shares};
 use super::spread::Tally;
+use super::variation::Variation;
 use super::{Measures, quotient, ratios};
 use crate::flat::Amounts;
 
@@ -111,6 +112,7 @@ pub(super) struct Account {
     joules: Shares,
     memory_bytes: Shares,
     shares_estimated: bool,
+    pub variation: Variation,
     /// The present rank's part, which several of its rows may add to.
     pending: Option<Part>,
 }
@@ -184,6 +186,8 @@ impl Account {
             memory_bytes,
             memory_bytes_per_second,
             peak_bytes: (peak.ranks > 0).then(|| peak.over(peak.ranks)),
+            call_seconds: self.variation.call_seconds(),
+            threads: self.variation.threads(),
             ..Measures::default()
         };
         self.fill_counters(&mut measures, whole.counters);

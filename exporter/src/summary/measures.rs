@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::{Spread, quotient};
+use super::{CallSeconds, Spread, Threads, quotient};
 
 /// The figures of one stage, region or event. All but `self_seconds` take in the regions inside.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -52,6 +52,12 @@ pub struct Measures {
     pub watts: Option<f64>,
     /// The most resident memory, over the ranks that measured it.
     pub peak_bytes: Option<Spread>,
+    /// For regions: the lengths of single calls.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call_seconds: Option<CallSeconds>,
+    /// For the workers' regions: how evenly threads share them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub threads: Option<Threads>,
 }
 
 impl Measures {

@@ -3,6 +3,9 @@
 use indexmap::IndexMap;
 use stagelog_layer::snapshot::{Quantity, Row};
 
+use super::delays::{self, RankLaps};
+use super::findings::{self, Blame};
+use super::{Efficiency, Placement};
 use super::energy::{Energy, MemoryTraffic, reason_for_none};
 use super::ledger::{Counters, Whole};
 use super::meters::{HostMeters, Watches};
@@ -13,7 +16,7 @@ use super::tree::{MAX_PATHS, Tree};
 use super::{Host, RankTotals, Split, Summary, Thread, Unavailable, quotient, seconds};
 use crate::flat::{self, Amounts, FlatRow};
 use crate::identity::Identity;
-use crate::run::Rank;
+use crate::run::{Rank, Run};
 
 pub(super) struct Merger {
     pub status: Status,
@@ -24,6 +27,7 @@ pub(super) struct Merger {
     traffic: Watches,
     hosts: IndexMap<String, Vec<u32>>,
     by_rank: Vec<RankTotals>,
+    laps: Vec<RankLaps>,
     /// Nanoseconds of wall time, computing, waiting and I/O.
     times: [Tally; 4],
     /// The earliest start and the latest snapshot.
@@ -41,6 +45,7 @@ impl Default for Merger {
             traffic: Watches::of(Quantity::MemoryBytes),
             hosts: IndexMap::new(),
             by_rank: Vec::new(),
+            laps: Vec::new(),
             times: Default::default(),
             period: None,
         }
@@ -53,6 +58,9 @@ impl Merger {
         self.status.add(&rank);
         let places = self.tree.admit(&mut rank.totals);
         let (identity, totals) = (&rank.header.identity, &rank.totals);
+        if !totals.laps.is_empty() {
+            self.laps.push(RankLaps::of(identity.rank, rank.header.finished, totals, &places));
+        }
         let entry = self.hosts.entry(identity.host.clone());
         let host = entry.index();
         entry.or_default().push(identity.rank);
@@ -93,11 +101,12 @@ impl Merger {
             peak_bytes: main().filter_map(|row| row.peak_bytes).max(),
             joules,
             watts: None,
+            placement: Placement::of(totals),
         });
     }
 
     /// Ranks that were neither added nor lost are missing for the reason `absent`.
-    pub fn finish(mut self, identity: &Identity, absent: &str) -> Summary {
+    pub fn finish(mut self, run: Option<&Run>, identity: &Identity, absent: &str) -> Summary {
         let ranks = self.by_rank.len() as u32;
         let [wall, compute, wait, io] = self.times.map(|tally| tally.seconds_over(ranks));
         let (energy, traffic) = (&self.energy.finish(), &self.traffic.finish());
@@ -123,14 +132,37 @@ impl Merger {
             events: self.tables.events(&whole),
             memory_traffic: MemoryTraffic::of(traffic),
             hosts: self.hosts.into_iter().map(|(name, ranks)| Host { name, ranks }).collect(),
+            efficiency: Efficiency::of(&self.by_rank),
             by_rank: self.by_rank,
             ..Summary::default()
         };
         self.status.finish(&mut summary, absent);
         add_energy(&mut summary, energy);
         summary.notes = notes(&summary, self.tree.overflowed);
+        add_analysis(&mut summary, run, &self.laps, &self.tree);
         summary
     }
+}
+
+fn add_analysis(summary: &mut Summary, run: Option<&Run>, laps: &[RankLaps], tree: &Tree) {
+    let path = |place| tree.path(place);
+    let mut culprits = None;
+    // A lone rank waits for nobody, and history has no laps.
+    if let Some(run) = run.filter(|_| laps.len() > 1) {
+        let verdict = match laps.len() == summary.ranks as usize {
+            true => delays::judge(run, laps, tree.places(), path),
+            false => Err("ranks are missing, and the late one may be among them".into()),
+        };
+        match verdict {
+            Ok(verdict) => {
+                (summary.waiting, summary.delays) = (Some(verdict.waiting), verdict.delays);
+                culprits = Some(verdict.culprits);
+            }
+            Err(why) => summary.unavailable.insert(0, Unavailable { what: "delays".into(), why, ranks: None }),
+        }
+    }
+    let blame = culprits.as_deref().map(|culprits| Blame { culprits, ranks: laps, path: &path });
+    summary.findings = findings::find(summary, blame);
 }
 
 fn add_energy(summary: &mut Summary, meters: &HostMeters) {

@@ -2,21 +2,28 @@
 //!
 //! The JSON report is a [`Summary`] as it stands; `docs/report.md` describes it.
 
+mod delays;
 mod energy;
+mod findings;
 mod ledger;
 mod measures;
 mod merge;
 mod meters;
 mod progress;
+mod ranks;
 mod ratios;
 mod spread;
 mod status;
 mod tables;
 mod tree;
+mod variation;
 
 use serde::Serialize;
 use stagelog_layer::snapshot::Snapshot;
 
+pub use delays::{RegionDelay, Waiting};
+pub use ranks::{Efficiency, Placement};
+pub use variation::{CallSeconds, Threads};
 pub use energy::{Energy, HostEnergy, MemoryTraffic, MeterTotal};
 pub use measures::Measures;
 pub use progress::{Progress, State, Writes};
@@ -66,6 +73,10 @@ pub struct Summary {
     pub memory_traffic: Option<MemoryTraffic>,
     /// Waiting, charged to what caused it.
     pub delays: Vec<Delay>,
+    /// How much waiting the delays explain; absent where they are, and `unavailable` says why.
+    pub waiting: Option<Waiting>,
+    /// How well the ranks used their time together.
+    pub efficiency: Option<Efficiency>,
     /// What most deserves attention.
     pub findings: Vec<Finding>,
     /// What the program reported.
@@ -188,6 +199,8 @@ pub struct Finding {
     pub kind: String,
     /// The ranks that it names.
     pub ranks: Vec<u32>,
+    /// What it costs, summed over ranks, if that is known.
+    pub seconds: Option<f64>,
     /// The evidence, and what to try.
     pub message: String,
 }
@@ -222,6 +235,8 @@ pub struct RankTotals {
     pub joules: Option<f64>,
     /// That share over its wall time.
     pub watts: Option<f64>,
+    /// Where its main thread ran.
+    pub placement: Option<Placement>,
 }
 
 impl Summary {
@@ -242,7 +257,7 @@ impl Summary {
                 Err(cause) => merger.status.lose(rank, cause.to_string()),
             }
         }
-        let mut summary = merger.finish(&run.header().identity, &run.why_absent());
+        let mut summary = merger.finish(Some(run), &run.header().identity, &run.why_absent());
         let passed_over = run.passed_over().iter();
         summary.notes.extend(passed_over.map(|error| format!("Passed over, since {error}.")));
         summary
@@ -258,7 +273,7 @@ impl Summary {
         let header = Header { identity: identity.clone(), finished, troubles, ..Header::default() };
         let mut merger = Merger::default();
         merger.add(Rank { header, totals: snapshot.clone(), cut_short: false });
-        merger.finish(identity, "ranks are combined through a run directory, and this run has none")
+        merger.finish(None, identity, "ranks are combined through a run directory, and this run has none")
     }
 
     /// Whether the figures are of more than one rank.

@@ -64,10 +64,15 @@ impl Tree {
     }
 
     pub fn add(&mut self, from: &Contributor, places: &[usize], figures: &[Figures]) {
+        let mut on_main = vec![None; places.len()];
+        for Figures { row, .. } in figures.iter().filter(|figures| !figures.row.workers) {
+            on_main[row.region as usize] = Some(*row);
+        }
         for Figures { row, inclusive, .. } in figures {
             let thread = if row.workers { Thread::Workers } else { Thread::Main };
             let key = (places[row.region as usize], thread);
             let place = self.ledger.place(&key, || key);
+            self.ledger.accounts[place].variation.add(from.rank, row, on_main[row.region as usize]);
             let part = self.ledger.part(place);
             part.calls += row.calls as f64;
             part.amounts.add(inclusive);
@@ -78,6 +83,16 @@ impl Tree {
             part.peak_bytes = part.peak_bytes.max(row.peak_bytes);
         }
         self.ledger.settle(from);
+    }
+
+    pub fn places(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub fn path(&self, place: usize) -> Vec<String> {
+        let upwards = std::iter::successors(Some(place), |&place| Some(self.nodes.get_index(place)?.0));
+        let names = upwards.take_while(|&place| place > 0).map(|place| self.nodes[place].2.to_string());
+        names.collect::<Vec<_>>().into_iter().rev().collect()
     }
 
     /// One side's regions, depth first. Every region's parent is listed, with zeros if need be.

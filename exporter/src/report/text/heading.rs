@@ -3,7 +3,7 @@
 use super::Page;
 use crate::report::figures::{counted, date, percentages, ranks, scaled, time};
 use crate::report::plain::{fitted, paragraph};
-use crate::summary::{Part, Spread, Summary};
+use crate::summary::{Efficiency, Part, Spread, Summary};
 
 pub(super) fn heading(page: &Page) -> String {
     let summary = page.summary;
@@ -21,7 +21,7 @@ pub(super) fn warnings(page: &Page) -> String {
 /// The lines under a report's title.
 pub fn overview(summary: &Summary) -> Vec<String> {
     let window = summary.part.as_ref().and_then(window);
-    [Some(extent(summary)), window, split(summary), resources(summary)]
+    [Some(extent(summary)), window, split(summary), efficiency(summary), resources(summary)]
         .into_iter()
         .flatten()
         .collect()
@@ -63,6 +63,12 @@ fn split(summary: &Summary) -> Option<String> {
     let parts = parts.filter(|(_, mean)| *mean > 0.0);
     let parts: Vec<String> = parts.map(|((share, label), _)| format!("{share}% {label}")).collect();
     (means[1] + means[2] > 0.0).then(|| parts.join(", "))
+}
+
+fn efficiency(summary: &Summary) -> Option<String> {
+    let Efficiency { load_balance, communication, parallel } = summary.efficiency?;
+    let [parallel, load_balance, communication] = [parallel, load_balance, communication].map(|e| e * 100.0);
+    Some(format!("Parallel efficiency {parallel:.0}%: load balance {load_balance:.0}%, communication {communication:.0}%"))
 }
 
 fn resources(summary: &Summary) -> Option<String> {

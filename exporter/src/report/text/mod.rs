@@ -1,5 +1,6 @@
 //! The text report: the state of the run, then time, counters and energy, then what is missing.
 
+mod analysis;
 mod counters;
 mod energy;
 mod heading;
@@ -30,7 +31,7 @@ pub struct TextOptions {
 /// The report for people: plain text, at most 100 columns wide, ending with a line break.
 pub fn text(summary: &Summary, options: &TextOptions) -> String {
     let page = Page { summary, all: options.all };
-    let mut text = heading::heading(&page);
+    let mut text = heading::heading(&page) + &analysis::findings(&page);
     if summary.regions.iter().all(|region| region.path.is_empty()) {
         text += &heading::no_spans(&page);
     } else {
@@ -38,6 +39,8 @@ pub fn text(summary: &Summary, options: &TextOptions) -> String {
         text += &tree::table(&page, Thread::Main);
         text += &tree::table(&page, Thread::Workers);
         text += &legend(&page);
+        let tables = analysis::delays(&page).into_iter();
+        text.extend(tables.chain([analysis::calls(&page), analysis::threads(&page)]).map(|t| t.render()));
     }
     text += &remarks::values(&page);
     text += &counters::tables(&page);

@@ -4,7 +4,7 @@ use super::counters::bytes;
 use super::{Page, energy};
 use crate::report::figures::{self, counted, time, value};
 use crate::report::table::Table;
-use crate::summary::{Summary, Trouble, Unavailable, Value};
+use crate::summary::{Placement, Summary, Trouble, Unavailable, Value};
 
 const MAX_VALUES: usize = 10;
 const MAX_NOTES: usize = 8;
@@ -43,6 +43,10 @@ pub(super) fn ranks(page: &Page) -> String {
     table.column("time", ranks.iter().map(|rank| Some(time(rank.seconds))));
     table.column("waiting", ranks.iter().map(|rank| spent(rank.wait_seconds)));
     table.column("file I/O", ranks.iter().map(|rank| spent(rank.io_seconds)));
+    let placed = |cell: fn(&Placement) -> Option<String>| ranks.iter().map(move |r| cell(r.placement.as_ref()?));
+    table.column("CPUs", placed(|placement| Some(figures::ranges(&placement.cpus))));
+    table.column("NUMA", placed(|placement| Some(figures::ranges(&placement.numa_nodes))));
+    table.column("no CPU", placed(|placement| placement.queued_seconds.map(time)));
     table.column("peak memory", ranks.iter().map(|rank| Some(bytes(rank.peak_bytes? as f64))));
     table.column("energy", ranks.iter().map(|rank| energy::joules(rank.joules)));
     table.column("power", ranks.iter().map(|rank| energy::watts(rank.watts)));

@@ -1,0 +1,90 @@
+//! Findings that name a late rank, or only its region.
+
+use std::collections::BTreeMap;
+
+use super::{Blame, Case, NAMED, NOTABLE, finding, percent, region_name};
+use crate::report::figures::{count, time};
+use crate::summary::{Finding, Thread};
+
+const KIND: &str = "imbalance";
+
+pub(super) fn find(case: &Case, blame: &Blame) -> Vec<Finding> {
+    let late: f64 = blame.culprits.iter().filter(|c| c.is_late).map(|c| c.seconds).sum();
+    // Late ranks by the place of their largest delay, and what is left by place.
+    let mut named: BTreeMap<usize, Vec<u32>> = BTreeMap::new();
+    let mut unnamed: BTreeMap<usize, f64> = BTreeMap::new();
+    let mut findings = Vec::new();
+    for (rank, culprit) in (0..).zip(blame.culprits) {
+        let mut left = Vec::new();
+        match culprit.places.first() {
+            Some(&(place, _)) if culprit.is_late && case.costs(late, NAMED) => named.entry(place).or_default().push(rank),
+            _ => left.extend(&culprit.places),
+        }
+        match stall(case, blame, rank) {
+            Some(finding) => findings.push(finding),
+            None => left.extend(culprit.stall.iter().flat_map(|stall| &stall.places)),
+        }
+        left.into_iter().for_each(|&(place, seconds)| *unnamed.entry(place).or_default() += seconds);
+    }
+    findings.extend(named.into_iter().map(|(place, ranks)| late_ranks(case, blame, place, ranks)));
+    unnamed.retain(|_, seconds| case.costs(*seconds, NOTABLE));
+    findings.extend(unnamed.into_iter().map(|(place, seconds)| late_region(case, blame, place, seconds)));
+    findings
+}
+
+fn late_ranks(case: &Case, blame: &Blame, place: usize, ranks: Vec<u32>) -> Finding {
+    let seconds = ranks.iter().map(|&rank| blame.culprits[rank as usize].seconds).sum();
+    let (late, all) = (ranks.len() as f64, blame.ranks.len() as f64);
+    let share = percent(seconds, case.all_seconds * (all - late).max(1.0) / all);
+
+    let path = (blame.path)(place);
+    let theirs: f64 = ranks.iter().map(|&rank| blame.ranks[rank as usize].seconds_at(place)).sum();
+    let others = blame.ranks.iter().map(|rank| rank.seconds_at(place)).sum::<f64>() - theirs;
+    let (steps, unit) = steps(case, &path).map_or((1.0, ""), |steps| (steps, " a step"));
+    let (theirs, others) = (theirs / late / steps, others.max(0.0) / (all - late).max(1.0) / steps);
+    let (they_spend, them) = if ranks.len() == 1 { ("It spends", "it") } else { ("They spend", "them") };
+    let message = format!(
+        "{} kept the others waiting {share} of the run. {they_spend} {}{unit} in {}, against {} \
+         elsewhere. Give {them} less of that work, or find why it is slower there.",
+        case.subject(&ranks),
+        time(theirs),
+        region_name(&path),
+        time(others),
+    );
+    finding(KIND, ranks, Some(seconds), message)
+}
+
+/// The calls of the outermost region on `path` that repeats.
+fn steps(case: &Case, path: &[String]) -> Option<f64> {
+    let main = case.summary.regions.iter().filter(|region| region.thread == Thread::Main);
+    let is_above = |above: &[std::sync::Arc<str>]| {
+        !above.is_empty() && above.len() <= path.len() && above.iter().zip(path).all(|(a, b)| **a == **b)
+    };
+    main.filter(|region| is_above(&region.path)).find_map(|region| region.measures.calls.max.filter(|&calls| calls > 1.0))
+}
+
+fn stall(case: &Case, blame: &Blame, rank: u32) -> Option<Finding> {
+    let stall = blame.culprits[rank as usize].stall.as_ref().filter(|s| case.costs(s.seconds, NOTABLE))?;
+    let message = format!(
+        "{} stalled once, for {} in {} (lap {} of {}), which cost {} of all ranks' time. Look for \
+         what it alone did then, such as output or a first use of memory, or for a fault of its host.",
+        case.subject(&[rank]),
+        time(stall.excess_seconds),
+        region_name(&(blame.path)(stall.places.first()?.0)),
+        count(stall.lap as f64 + 1.0),
+        count(case.summary.waiting.as_ref()?.laps as f64 + 1.0),
+        percent(stall.seconds, case.all_seconds),
+    );
+    Some(finding(KIND, vec![rank], Some(stall.seconds), message))
+}
+
+fn late_region(case: &Case, blame: &Blame, place: usize, seconds: f64) -> Finding {
+    let message = format!(
+        "Uneven time in {} kept ranks waiting {} of the run, with no one rank to blame: the late \
+         one changes from step to step, so totals look even. Balance that work within each step, \
+         or let ranks run further between waits.",
+        region_name(&(blame.path)(place)),
+        percent(seconds, case.all_seconds),
+    );
+    finding(KIND, Vec::new(), Some(seconds), message)
+}
