@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use stagelog_layer::Recorder;
+use stagelog_layer::snapshot::Unavailable;
 
 use crate::health::warn;
 
@@ -23,18 +24,32 @@ pub trait Collective: Send {
 /// Makes the recorder's main thread pass a barrier before and after each stage.
 ///
 /// A rank waits for `patience` or a tenth of the run so far, whichever is longer.
-pub fn install(recorder: &Recorder, collective: impl Collective + 'static, rank: u32, patience: Duration) {
+pub fn install(
+    recorder: &Recorder,
+    collective: Box<dyn Collective>,
+    rank: u32,
+    patience: Duration,
+) {
     let (collective, start) = (Mutex::new(collective), Instant::now());
     recorder.set_barrier(Box::new(move |mark| {
-        pass(&mut *collective.lock(), mark, patience.max(start.elapsed() / 10)).inspect_err(|why| {
-            if rank == 0 {
-                warn(format_args!("barriers are off from here on, since {why}"));
-            }
-        })
+        pass(collective.lock().as_mut(), mark, patience.max(start.elapsed() / 10)).inspect_err(
+            |why| {
+                if rank == 0 {
+                    warn(format_args!("barriers are off from here on, since {why}"));
+                }
+            },
+        )
     }));
 }
 
-fn pass(collective: &mut impl Collective, mark: u64, patience: Duration) -> Result<(), String> {
+/// Stands in a run's figures if barriers were wanted and nothing could provide them.
+pub(crate) fn lacking() -> Unavailable {
+    let why =
+        "they need MPI; give Builder::communicator one, or start the program with `stagelog run`";
+    Unavailable { what: "barriers".into(), why: why.into() }
+}
+
+fn pass(collective: &mut dyn Collective, mark: u64, patience: Duration) -> Result<(), String> {
     // The maxima of a number and of its complement are each other's only if all ranks gave it.
     let numbers = [mark as i64, !mark as i64];
     if !collective.start(numbers) {
@@ -81,7 +96,10 @@ mod communicator {
     impl Communicator {
         /// This is collective.
         pub fn duplicate(communicator: &impl mpi::topology::Communicator) -> Self {
-            Self { handle: std::mem::ManuallyDrop::new(communicator.duplicate()).as_raw(), open: None }
+            Self {
+                handle: std::mem::ManuallyDrop::new(communicator.duplicate()).as_raw(),
+                open: None,
+            }
         }
     }
 
@@ -97,7 +115,15 @@ mod communicator {
                 let (numbers, result) = (&raw const (*buffer)[0], &raw mut (*buffer)[1]);
                 let mut request = ffi::RSMPI_REQUEST_NULL;
                 let (kind, maximum) = (ffi::RSMPI_INT64_T, ffi::RSMPI_MAX);
-                ffi::MPI_Iallreduce(numbers.cast(), result.cast(), 2, kind, maximum, self.handle, &raw mut request);
+                ffi::MPI_Iallreduce(
+                    numbers.cast(),
+                    result.cast(),
+                    2,
+                    kind,
+                    maximum,
+                    self.handle,
+                    &raw mut request,
+                );
                 self.open = Some((request, buffer));
             }
             true

@@ -7,6 +7,7 @@ use std::time::Duration;
 use stagelog_layer::{Recorder, StageLayer, StageSubscriber};
 use tracing_core::{Dispatch, LevelFilter, dispatcher};
 
+use crate::barrier::Collective;
 use crate::identity::Launch;
 use crate::session::{self, Log, Plan};
 use crate::settings::{SettingError, Settings};
@@ -45,6 +46,7 @@ impl std::fmt::Debug for Error {
 pub struct Builder {
     settings: Settings,
     launch: Option<Result<Launch, SettingError>>,
+    collective: Option<Box<dyn Collective>>,
 }
 
 impl Default for Builder {
@@ -56,12 +58,14 @@ impl Default for Builder {
 impl Builder {
     /// Starts from the environment.
     pub fn new() -> Self {
-        Self { settings: Settings::from_env(), launch: None }
+        Self { settings: Settings::from_env(), launch: None, collective: None }
     }
 
     /// For tests: ignores the environment, writes no run directory and prints no report.
     pub fn isolated() -> Self {
-        Self { settings: Settings::default(), launch: None }.no_dir().report(false)
+        Self { settings: Settings::default(), launch: None, collective: None }
+            .no_dir()
+            .report(false)
     }
 
     /// Sets anything that the environment can, by its variable's name, such as `OTEL_SERVICE_NAME`.
@@ -91,13 +95,19 @@ impl Builder {
         self.set("STAGELOG_RANK", rank.to_string()).set("STAGELOG_RANKS", ranks.to_string())
     }
 
-    /// Takes identity from a communicator. This is collective, and follows [`Builder::run`].
+    /// Takes identity and barriers from a communicator. This is collective, and follows [`Builder::run`].
     ///
     /// Dropping the guard never calls MPI, so it may outlive `MPI_Finalize`.
     #[cfg(feature = "mpi")]
     pub fn communicator(mut self, communicator: &impl mpi::topology::Communicator) -> Self {
         self.launch = Some(Launch::from_communicator(&self.settings, communicator));
+        self.collective = Some(Box::new(crate::barrier::Communicator::duplicate(communicator)));
         self
+    }
+
+    /// Whether ranks wait for each other around stages. That needs a communicator.
+    pub fn barriers(self, on: bool) -> Self {
+        self.set("STAGELOG_BARRIERS", if on { "on" } else { "off" })
     }
 
     /// The time between snapshots.
@@ -194,6 +204,6 @@ impl Builder {
 
     fn plan(self) -> Result<Plan, SettingError> {
         let launch = self.launch.unwrap_or_else(|| Launch::detect(&self.settings))?;
-        Plan::new(&self.settings, launch)
+        Plan::new(&self.settings, launch, self.collective)
     }
 }

@@ -70,7 +70,9 @@ impl Options {
 
 fn time(settings: &Settings, name: &str) -> Result<Option<Duration>, SettingError> {
     settings.parse(name, "a time with its unit from 1ms to 24h, such as 500ms or 2m", |text| {
-        humantime::parse_duration(&text.to_ascii_lowercase()).ok().filter(|time| TIMES.contains(time))
+        humantime::parse_duration(&text.to_ascii_lowercase())
+            .ok()
+            .filter(|time| TIMES.contains(time))
     })
 }
 

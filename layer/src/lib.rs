@@ -22,7 +22,7 @@ mod totals;
 pub use front::{StageLayer, StageSubscriber};
 pub use keep::next_traced;
 pub use laps::{KEPT_LAPS, luck};
-pub use record::barrier::Barrier;
 pub use record::attach::{is_muted, mute_forked_child, mute_this_thread};
+pub use record::barrier::Barrier;
 pub use record::names::Name;
 pub use recorder::{Config, Recorder, bytes, flops, value};

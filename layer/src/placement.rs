@@ -17,7 +17,8 @@ pub(crate) struct Watcher {
 impl Watcher {
     /// Watches the calling thread.
     pub fn new(sysfs: &Path) -> Self {
-        let task = std::fs::read_link("/proc/thread-self").ok().map(|task| Path::new("/proc").join(task));
+        let task =
+            std::fs::read_link("/proc/thread-self").ok().map(|task| Path::new("/proc").join(task));
         let queued_before = task.as_deref().and_then(queued_nanos);
         Self { task, sysfs: sysfs.into(), queued_before, latest: Placement::default() }
     }
@@ -31,7 +32,9 @@ impl Watcher {
             self.latest.host_cpus = list_in(&system.join("cpu/online")).len() as u32;
             self.latest.cpus = cpus;
         }
-        let queued = queued_nanos(task).zip(self.queued_before).map(|(now, before)| now.saturating_sub(before));
+        let queued = queued_nanos(task)
+            .zip(self.queued_before)
+            .map(|(now, before)| now.saturating_sub(before));
         self.latest.queued_nanos = queued.or(self.latest.queued_nanos);
         Some(self.latest.clone())
     }
@@ -42,7 +45,10 @@ fn queued_nanos(task: &Path) -> Option<u64> {
 }
 
 fn allowed_cpus(task: &Path) -> Option<Vec<u32>> {
-    read(&task.join("status"))?.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).and_then(cpu_list)
+    read(&task.join("status"))?
+        .lines()
+        .find_map(|line| line.strip_prefix("Cpus_allowed_list:"))
+        .and_then(cpu_list)
 }
 
 fn numa_nodes(system: &Path, cpus: &[u32]) -> Vec<u32> {

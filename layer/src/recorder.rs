@@ -14,11 +14,11 @@ use crate::front::{StageLayer, StageSubscriber};
 use crate::keep::{Link, Queue};
 use crate::laps::Shelf;
 use crate::limits;
-use crate::placement::Watcher;
-use crate::record::barrier::{Barrier, Barriers};
 use crate::measure::Instruments;
 use crate::meters::Meters;
+use crate::placement::Watcher;
 use crate::record::attach;
+use crate::record::barrier::{Barrier, Barriers};
 use crate::record::names::{Name, Names};
 use crate::record::regions::{NO_REGION, Regions};
 use crate::record::thread::{Entry, Key, Thread};
@@ -153,6 +153,11 @@ impl Recorder {
     /// From now on the main thread calls `wait` before and after each stage, until it gives up.
     pub fn set_barrier(&self, wait: Barrier) {
         self.0.barriers.wait.get_or_init(|| wait);
+    }
+
+    /// Whether [`Recorder::set_barrier`] has been called.
+    pub fn has_barrier(&self) -> bool {
+        self.0.barriers.wait.get().is_some()
     }
 
     /// The recorder as a whole subscriber.

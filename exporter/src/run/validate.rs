@@ -83,7 +83,11 @@ pub(super) fn figures(snapshot: &Snapshot, totals: &Snapshot) -> Result<(), File
 fn amounts(row: &Row) -> impl Iterator<Item = f64> {
     let measured = row.counters.iter().copied().filter(|count| !count.is_nan());
     let times = row.call_times.iter().flat_map(|t| [t.median, t.p95, t.slowest, t.slowest_at]);
-    measured.chain(times.map(f64::from)).chain([row.self_flops, row.self_bytes]).chain(row.joules).chain(row.memory_bytes)
+    measured
+        .chain(times.map(f64::from))
+        .chain([row.self_flops, row.self_bytes])
+        .chain(row.joules)
+        .chain(row.memory_bytes)
 }
 
 /// A difference of floats may fall just below zero, which is no reason to lose a rank.
@@ -97,13 +101,18 @@ fn is_time(seconds: f64) -> bool {
 }
 
 pub(super) fn lap_sample(sample: &LapSample) -> Result<(), FileError> {
-    let (laps, times) = (sample.numbers.len(), [&sample.lengths, &sample.works, &sample.waits_before]);
+    let (laps, times) =
+        (sample.numbers.len(), [&sample.lengths, &sample.works, &sample.waits_before]);
     let parts: usize = sample.part_counts.iter().map(|&count| usize::from(count)).sum();
-    let mut lengths = times.iter().map(|list| list.len()).chain([sample.marks.len(), sample.part_counts.len()]);
+    let mut lengths =
+        times.iter().map(|list| list.len()).chain([sample.marks.len(), sample.part_counts.len()]);
     let fit = lengths.all(|length| length == laps) && sample.parts.len() == 4 * parts;
     require(laps <= MAX_LAPS && fit, "its lists of laps do not fit each other")?;
     require(sample.numbers.is_sorted_by(|a, b| a < b), "its laps are out of order")?;
-    require(times.iter().all(|list| list.iter().all(|&time| is_time(time.into()))), "a lap is out of range")
+    require(
+        times.iter().all(|list| list.iter().all(|&time| is_time(time.into()))),
+        "a lap is out of range",
+    )
 }
 
 pub(super) fn trace(trace: &Trace, totals: &Snapshot) -> Result<(), FileError> {

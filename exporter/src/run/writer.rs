@@ -60,10 +60,8 @@ impl Writer {
         }
         self.traces.shrink_to(room - history_room);
 
-        let body: Vec<&Vec<u8>> = (fixed.iter())
-            .chain(self.history.sections())
-            .chain(self.traces.sections())
-            .collect();
+        let body: Vec<&Vec<u8>> =
+            (fixed.iter()).chain(self.history.sections()).chain(self.traces.sections()).collect();
         self.header.start_unix_nanos = snapshot.unix_nanos.saturating_sub(snapshot.wall_nanos);
         self.header.finished = finished;
         self.header.troubles = troubles;

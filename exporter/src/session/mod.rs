@@ -22,6 +22,7 @@ use tokio::sync::oneshot;
 
 pub(crate) use self::process::start_global;
 use self::ticker::{Ending, Ticker};
+use crate::barrier::{self, Collective};
 use crate::export::{Backends, Update};
 use crate::health::warn;
 use crate::identity::Launch;
@@ -38,13 +39,18 @@ pub(crate) struct Plan {
     launch: Launch,
     options: Options,
     backends: Backends,
+    collective: Option<Box<dyn Collective>>,
 }
 
 impl Plan {
-    pub fn new(settings: &Settings, launch: Launch) -> Result<Self, SettingError> {
+    pub fn new(
+        settings: &Settings,
+        launch: Launch,
+        collective: Option<Box<dyn Collective>>,
+    ) -> Result<Self, SettingError> {
         let mut options = Options::from_settings(settings, &launch.identity)?;
         options.folder = options.folder.map(options::absolute);
-        Ok(Self { launch, options, backends: Backends::from_settings(settings)? })
+        Ok(Self { launch, options, backends: Backends::from_settings(settings)?, collective })
     }
 
     fn start_recorder(&self) -> Recorder {
@@ -55,6 +61,7 @@ impl Plan {
 struct Session {
     recorder: Recorder,
     pid: u32,
+    wants_barriers: bool,
     state: Mutex<State>,
 }
 
@@ -64,7 +71,12 @@ enum State {
 }
 
 impl Session {
-    fn start(plan: Plan, recorder: Recorder) -> Arc<Self> {
+    fn start(mut plan: Plan, recorder: Recorder) -> Arc<Self> {
+        let identity = &plan.launch.identity;
+        let barrier_timeout = plan.options.barrier_timeout.filter(|_| identity.ranks > 1);
+        if let Some((collective, patience)) = plan.collective.take().zip(barrier_timeout) {
+            barrier::install(&recorder, collective, identity.rank, patience);
+        }
         let (end, ending) = oneshot::channel();
         let (started, first_write) = mpsc::channel();
         let ticker = Ticker { recorder: recorder.clone(), plan, started, ending };
@@ -72,7 +84,12 @@ impl Session {
             Ok(()) => drop(first_write.recv_timeout(FIRST_WRITE)),
             Err(error) => warn(format_args!("no thread, so nothing is saved or sent: {error}")),
         }
-        Arc::new(Self { recorder, pid: std::process::id(), state: Mutex::new(State::Running(end)) })
+        Arc::new(Self {
+            recorder,
+            pid: std::process::id(),
+            wants_barriers: barrier_timeout.is_some(),
+            state: Mutex::new(State::Running(end)),
+        })
     }
 
     /// Ends the run, once. In the child of a `fork` it does nothing.
@@ -86,7 +103,10 @@ impl Session {
             return snapshot.clone();
         }
         let deadline = Instant::now() + EXIT;
-        let (snapshot, traces) = self.recorder.finish();
+        let (mut snapshot, traces) = self.recorder.finish();
+        if self.wants_barriers && !self.recorder.has_barrier() {
+            snapshot.unavailable.push(barrier::lacking());
+        }
         let snapshot = Arc::new(snapshot);
         let (print, printed) = mpsc::channel();
         if let State::Running(end) =

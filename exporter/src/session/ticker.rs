@@ -58,7 +58,7 @@ impl Ticker {
     }
 
     async fn tick(self) {
-        let Self { recorder, plan: Plan { launch, options, backends }, started, ending } = self;
+        let Self { recorder, plan: Plan { launch, options, backends, .. }, started, ending } = self;
         let mut identity = launch.identity.clone();
         // One warning is enough for a job; other ranks' troubles reach the report.
         let health = Arc::new(Health::new(identity.rank > 0));

@@ -4,15 +4,15 @@ use indexmap::IndexMap;
 use stagelog_layer::snapshot::{Quantity, Row};
 
 use super::delays::{self, RankLaps};
-use super::findings::{self, Blame};
-use super::{Efficiency, Placement};
 use super::energy::{Energy, MemoryTraffic, reason_for_none};
+use super::findings::{self, Blame};
 use super::ledger::{Counters, Whole};
 use super::meters::{HostMeters, Watches};
 use super::spread::Tally;
 use super::status::Status;
 use super::tables::Tables;
 use super::tree::{MAX_PATHS, Tree};
+use super::{Efficiency, Placement};
 use super::{Host, RankTotals, Split, Summary, Thread, Unavailable, quotient, seconds};
 use crate::flat::{self, Amounts, FlatRow};
 use crate::identity::Identity;
@@ -158,7 +158,9 @@ fn add_analysis(summary: &mut Summary, run: Option<&Run>, laps: &[RankLaps], tre
                 (summary.waiting, summary.delays) = (Some(verdict.waiting), verdict.delays);
                 culprits = Some(verdict.culprits);
             }
-            Err(why) => summary.unavailable.insert(0, Unavailable { what: "delays".into(), why, ranks: None }),
+            Err(why) => summary
+                .unavailable
+                .insert(0, Unavailable { what: "delays".into(), why, ranks: None }),
         }
     }
     let blame = culprits.as_deref().map(|culprits| Blame { culprits, ranks: laps, path: &path });

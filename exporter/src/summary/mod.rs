@@ -22,13 +22,13 @@ use serde::Serialize;
 use stagelog_layer::snapshot::Snapshot;
 
 pub use delays::{RegionDelay, Waiting};
-pub use ranks::{Efficiency, Placement};
-pub use variation::{CallSeconds, Threads};
 pub use energy::{Energy, HostEnergy, MemoryTraffic, MeterTotal};
 pub use measures::Measures;
 pub use progress::{Progress, State, Writes};
+pub use ranks::{Efficiency, Placement};
 pub use spread::Spread;
 pub use status::{Losses, Missing, OpenRegion, Trouble, Unavailable, Value};
+pub use variation::{CallSeconds, Threads};
 
 use crate::health;
 use crate::identity::Identity;
@@ -273,7 +273,11 @@ impl Summary {
         let header = Header { identity: identity.clone(), finished, troubles, ..Header::default() };
         let mut merger = Merger::default();
         merger.add(Rank { header, totals: snapshot.clone(), cut_short: false });
-        merger.finish(None, identity, "ranks are combined through a run directory, and this run has none")
+        merger.finish(
+            None,
+            identity,
+            "ranks are combined through a run directory, and this run has none",
+        )
     }
 
     /// Whether the figures are of more than one rank.

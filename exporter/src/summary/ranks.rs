@@ -32,7 +32,10 @@ impl Placement {
             cpus,
             numa_nodes: recorded.numa_nodes.clone(),
             queued_seconds: recorded.queued_nanos.map(seconds),
-            migrations: root.zip(column).and_then(|(root, at)| root.counters.get(at).copied()).filter(|n| !n.is_nan()),
+            migrations: root
+                .zip(column)
+                .and_then(|(root, at)| root.counters.get(at).copied())
+                .filter(|n| !n.is_nan()),
         })
     }
 }

@@ -90,8 +90,10 @@ impl Tree {
     }
 
     pub fn path(&self, place: usize) -> Vec<String> {
-        let upwards = std::iter::successors(Some(place), |&place| Some(self.nodes.get_index(place)?.0));
-        let names = upwards.take_while(|&place| place > 0).map(|place| self.nodes[place].2.to_string());
+        let upwards =
+            std::iter::successors(Some(place), |&place| Some(self.nodes.get_index(place)?.0));
+        let names =
+            upwards.take_while(|&place| place > 0).map(|place| self.nodes[place].2.to_string());
         names.collect::<Vec<_>>().into_iter().rev().collect()
     }
 

@@ -43,17 +43,25 @@ impl Variation {
     /// `main` is the main thread's row of the same region, if `row` is the workers'.
     pub fn add(&mut self, rank: u32, row: &Row, main: Option<&Row>) {
         if let Some(CallTimes { median, p95, slowest, slowest_at }) = row.call_times {
-            self.calls.iter_mut().zip([median, p95, slowest]).for_each(|(tally, time)| tally.add(rank, time.into()));
+            self.calls
+                .iter_mut()
+                .zip([median, p95, slowest])
+                .for_each(|(tally, time)| tally.add(rank, time.into()));
             if slowest > self.slowest.0 {
                 self.slowest = (slowest, slowest_at);
             }
         }
         if row.threads > 0 {
-            let main = main.filter(|main| main.region > 0 && main.nanos > 0).map(|main| seconds(main.nanos));
+            let main = main
+                .filter(|main| main.region > 0 && main.nanos > 0)
+                .map(|main| seconds(main.nanos));
             let count = f64::from(row.threads) + f64::from(main.is_some());
             let busiest = seconds(row.busiest_thread_nanos).max(main.unwrap_or(0.0));
             let mean = (seconds(row.nanos) + main.unwrap_or(0.0)) / count;
-            self.threads.iter_mut().zip([count, busiest, mean]).for_each(|(tally, figure)| tally.add(rank, figure));
+            self.threads
+                .iter_mut()
+                .zip([count, busiest, mean])
+                .for_each(|(tally, figure)| tally.add(rank, figure));
         }
     }
 

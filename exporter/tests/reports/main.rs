@@ -1,8 +1,10 @@
 //! Run files, the summary and its reports, on snapshots with known answers.
 
 mod counters;
+mod delays;
 mod energy;
 mod files;
+mod findings;
 mod flat;
 mod runs;
 mod summary;

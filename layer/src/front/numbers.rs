@@ -21,7 +21,10 @@ pub(crate) struct Numbers {
 
 impl Numbers {
     pub const fn new() -> Self {
-        Self { bits: [const { AtomicU64::new(0) }; PLACES], types: [const { AtomicU8::new(EMPTY) }; PLACES] }
+        Self {
+            bits: [const { AtomicU64::new(0) }; PLACES],
+            types: [const { AtomicU8::new(EMPTY) }; PLACES],
+        }
     }
 
     #[inline(always)]

@@ -256,7 +256,11 @@ impl SlotCache {
                 let slots: Box<[Slot]> = (0..CHUNK).map(|_| Slot::new()).collect();
                 slots.try_into().unwrap_or_else(|_| unreachable!("the range has CHUNK items"))
             };
-            let chunk = if pool.chunks == 0 { &FIRST } else { &**CHUNKS.get(pool.chunks)?.get_or_init(make) };
+            let chunk = if pool.chunks == 0 {
+                &FIRST
+            } else {
+                &**CHUNKS.get(pool.chunks)?.get_or_init(make)
+            };
             // No span has the id 0.
             for (id, slot) in (pool.chunks * CHUNK..).zip(chunk).filter(|(id, _)| *id > 0) {
                 slot.id.store(id as u32, Relaxed);

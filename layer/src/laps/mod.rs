@@ -4,6 +4,6 @@
 mod sample;
 mod series;
 
-pub use sample::{KEPT_LAPS, luck};
 pub(crate) use sample::Shelf;
+pub use sample::{KEPT_LAPS, luck};
 pub(crate) use series::Laps;

@@ -86,7 +86,11 @@ impl Shelf {
             waits_before: laps.iter().map(|lap| seconds(lap.wait_before)).collect(),
             marks: laps.iter().map(|lap| lap.mark).collect(),
             part_counts: laps.iter().map(|lap| lap.parts.len() as u8).collect(),
-            parts: laps.iter().flat_map(|lap| &lap.parts).flat_map(|part| part.to_bytes()).collect(),
+            parts: laps
+                .iter()
+                .flat_map(|lap| &lap.parts)
+                .flat_map(|part| part.to_bytes())
+                .collect(),
         };
         LapSeries {
             end: end.into(),

@@ -55,11 +55,20 @@ impl Laps {
 
     /// Ends a lap with the exit from `ended`, which took `ticks` and left `running` at `now`.
     #[inline]
-    pub fn end(&mut self, end: LapEnd, shelf: &Shelf, ended: (&Node, u64), running: &'static Node, now: u64) {
+    pub fn end(
+        &mut self,
+        end: LapEnd,
+        shelf: &Shelf,
+        ended: (&Node, u64),
+        running: &'static Node,
+        now: u64,
+    ) {
         let series = &mut self.series[end as usize];
         let length = now - series.start;
-        let wait: u64 = series.spent(now).filter(|(node, _)| node.is_waiting).map(|(_, ticks)| ticks).sum();
-        let names_hash = (shelf.names_hash.get().rotate_left(23) ^ ended.0.name_hash).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let wait: u64 =
+            series.spent(now).filter(|(node, _)| node.is_waiting).map(|(_, ticks)| ticks).sum();
+        let names_hash = (shelf.names_hash.get().rotate_left(23) ^ ended.0.name_hash)
+            .wrapping_mul(0x9e37_79b9_7f4a_7c15);
         if series.number == 0 {
             // Ranks start at different times, so this waiting is nobody's fault.
             shelf.first_wait_ticks.set(wait);
@@ -87,11 +96,13 @@ impl Series {
 
     #[cold]
     fn keep(&mut self, shelf: &Shelf, work: u64, mark: u32, now: u64) {
-        let mut spent: Vec<_> = self.spent(now).filter(|(node, ticks)| !node.is_waiting && *ticks > 0).collect();
+        let mut spent: Vec<_> =
+            self.spent(now).filter(|(node, ticks)| !node.is_waiting && *ticks > 0).collect();
         if spent.len() > KEPT_PARTS {
             spent.select_nth_unstable_by_key(KEPT_PARTS, |&(_, ticks)| std::cmp::Reverse(ticks));
         }
-        let part = |&(node, ticks): &(&Node, u64)| LapPart::new(node.region, ticks as f64 / work as f64);
+        let part =
+            |&(node, ticks): &(&Node, u64)| LapPart::new(node.region, ticks as f64 / work as f64);
         let length = now - self.start;
         self.threshold = shelf.offer(Lap {
             priority: (length as f64 / luck(self.number)).to_bits(),

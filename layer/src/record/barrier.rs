@@ -44,7 +44,8 @@ impl Thread {
         let is_over = gave_up.get().is_some() || shared.is_finished() || std::thread::panicking();
         let Some(wait) = wait.get().filter(|_| !is_over) else { return };
         let mut names = shared.names.lock();
-        let text = format!("barrier {} {}", ["before", "after"][side as usize], names.text(stage.name));
+        let text =
+            format!("barrier {} {}", ["before", "after"][side as usize], names.text(stage.name));
         let name = names.intern(&text, Source::Code).with_kind(Kind::WaitAll);
         drop(names);
         if name.kind() != Kind::WaitAll {

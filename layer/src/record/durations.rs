@@ -62,7 +62,9 @@ impl Histogram {
     pub fn add(&mut self, durations: &Durations) {
         for (index, block) in durations.blocks.iter().enumerate() {
             let counts = block.get().into_iter().flat_map(|block| block.iter());
-            (index * BLOCK..).zip(counts).for_each(|(bucket, count)| self.count(bucket, count.get()));
+            (index * BLOCK..)
+                .zip(counts)
+                .for_each(|(bucket, count)| self.count(bucket, count.get()));
         }
         if let Some(ticks) = durations.latest.get().checked_sub(1) {
             self.count(bucket(ticks), 1);
@@ -79,7 +81,8 @@ impl Histogram {
     /// The ticks within which the fraction `part` of the entries ended.
     pub fn quantile(&self, part: f64) -> Option<u64> {
         let mut wanted = (self.0.iter().sum::<u64>() as f64 * part).ceil().max(1.0) as u64;
-        let reached = |&count: &u64| wanted.checked_sub(count + 1).map(|left| wanted = left + 1).is_none();
+        let reached =
+            |&count: &u64| wanted.checked_sub(count + 1).map(|left| wanted = left + 1).is_none();
         let bucket = self.0.iter().position(reached)?;
         Some(lower_edge(bucket).midpoint(lower_edge(bucket + 1)))
     }
@@ -93,7 +96,8 @@ mod tests {
     fn quantiles_are_within_four_percent() {
         let mut random = fastrand::Rng::with_seed(3);
         for _ in 0..200 {
-            let mut ticks: Vec<u64> = (0..random.usize(1..300)).map(|_| random.u64(..) >> random.u32(14..64)).collect();
+            let mut ticks: Vec<u64> =
+                (0..random.usize(1..300)).map(|_| random.u64(..) >> random.u32(14..64)).collect();
             let (durations, mut histogram) = (Durations::default(), Histogram::default());
             ticks.iter().for_each(|&ticks| durations.add(ticks));
             histogram.add(&durations);

@@ -37,8 +37,14 @@ pub(crate) struct Regions {
 
 impl Regions {
     pub fn new() -> Self {
-        let root =
-            Region { parent: ROOT, name: Name::ROOT, stage: ROOT, outermost_calls: None, is_waiting: false, depth: 0 };
+        let root = Region {
+            parent: ROOT,
+            name: Name::ROOT,
+            stage: ROOT,
+            outermost_calls: None,
+            is_waiting: false,
+            depth: 0,
+        };
         Self { all: vec![root], children: Default::default(), outermost_calls: Default::default() }
     }
 

@@ -40,7 +40,9 @@ impl Rows {
             let sum = self.0.entry((workers, node.region)).or_default();
             sum.add_node(scan, index, &measured);
             let row = &mut sum.row;
-            for (total, share) in [(&mut row.joules, joules[index]), (&mut row.memory_bytes, memory_bytes[index])] {
+            for (total, share) in
+                [(&mut row.joules, joules[index]), (&mut row.memory_bytes, memory_bytes[index])]
+            {
                 if let Some((amount, estimated)) = share {
                     *total.get_or_insert(0.0) += amount;
                     row.shares_estimated |= estimated;
@@ -90,7 +92,9 @@ impl Sum {
         // A stage was read for the whole process, but workers' regions have rows of their own.
         if let Some(under) = self.under_stage {
             let pairs = measured.counts.iter_mut().zip(under.counts);
-            pairs.filter(|(_, theirs)| !theirs.is_nan()).for_each(|(count, theirs)| *count -= theirs.min(*count));
+            pairs
+                .filter(|(_, theirs)| !theirs.is_nan())
+                .for_each(|(count, theirs)| *count -= theirs.min(*count));
             measured.estimated |= under.estimated;
         }
         let seconds = |ticks: u64| (ticks as f64 * nanos_per_tick / 1e9) as f32;

@@ -1,5 +1,6 @@
 //! The recorder through both `tracing` fronts, on programs with known answers.
 
+mod laps;
 mod limits;
 mod random;
 mod readings;

@@ -14,7 +14,8 @@ const MAX_VARIED: usize = 6;
 
 pub(super) fn findings(page: &Page) -> String {
     let numbered = (1..).zip(&page.summary.findings);
-    let list: String = numbered.map(|(number, f)| paragraph(&format!("  {number}. "), &f.message)).collect();
+    let list: String =
+        numbered.map(|(number, f)| paragraph(&format!("  {number}. "), &f.message)).collect();
     if list.is_empty() { list } else { format!("\nFindings\n{list}") }
 }
 
@@ -27,8 +28,10 @@ fn path_name(path: &[impl AsRef<str>]) -> String {
 pub(super) fn delays(page: &Page) -> Option<Table> {
     let (summary, waiting) = (page.summary, page.summary.waiting.as_ref()?);
     let all_seconds = summary.seconds.sum.filter(|&seconds| seconds > 0.0)?;
-    let (room, least) = if page.all { (MAX_ALL_DELAYS, 0.0) } else { (MAX_DELAYS, SMALL_DELAY * all_seconds) };
-    let shown: Vec<_> = waiting.by_region.iter().take(room).take_while(|row| row.seconds > least).collect();
+    let (room, least) =
+        if page.all { (MAX_ALL_DELAYS, 0.0) } else { (MAX_DELAYS, SMALL_DELAY * all_seconds) };
+    let shown: Vec<_> =
+        waiting.by_region.iter().take(room).take_while(|row| row.seconds > least).collect();
     shown.first()?;
     let worst = |path: &[String]| summary.delays.iter().find(|delay| delay.path == path);
     let mut rows: Vec<(String, f64, Option<&Delay>)> =
@@ -39,49 +42,76 @@ pub(super) fn delays(page: &Page) -> Option<Table> {
         ("(start-up)".into(), waiting.start_up_seconds),
         ("(no late rank: the communication itself)".into(), waiting.unexplained_seconds),
     ];
-    rows.extend(others.into_iter().filter(|row| row.1 > least / 10.0).map(|(name, seconds)| (name, seconds, None)));
+    rows.extend(
+        others
+            .into_iter()
+            .filter(|row| row.1 > least / 10.0)
+            .map(|(name, seconds)| (name, seconds, None)),
+    );
 
     let ranks = summary.by_rank.len() as f64;
     let mut table = Table::new("Waiting was caused in", rows.iter().map(|row| (0, row.0.clone())));
-    table.column("% of run", rows.iter().map(|row| Some(format!("{:.1}", row.1 / all_seconds * 100.0))));
+    table.column(
+        "% of run",
+        rows.iter().map(|row| Some(format!("{:.1}", row.1 / all_seconds * 100.0))),
+    );
     table.column("mean wait", rows.iter().map(|row| Some(time(row.1 / ranks))));
     table.column("most by rank", rows.iter().map(|row| Some(row.2?.rank.to_string())));
-    table.column("its share", rows.iter().map(|row| Some(format!("{:.0}%", row.2?.seconds / row.1 * 100.0))));
+    table.column(
+        "its share",
+        rows.iter().map(|row| Some(format!("{:.0}%", row.2?.seconds / row.1 * 100.0))),
+    );
     Some(table)
 }
 
 /// A short report has the regions whose slow calls cost the most beside their usual ones.
 pub(super) fn calls(page: &Page) -> Table {
     let wall = page.summary.seconds.mean.unwrap_or(0.0);
-    let repeats = |region: &&Region| region.thread == Thread::Main && region.measures.calls.max > Some(1.0);
+    let repeats =
+        |region: &&Region| region.thread == Thread::Main && region.measures.calls.max > Some(1.0);
     let mut rows: Vec<_> = (page.summary.regions.iter().filter(repeats))
         .filter_map(|region| Some((region, region.measures.call_seconds?)))
         .collect();
     if !page.all {
-        rows.retain(|(region, _)| region.path.len() == 1 && region.measures.seconds.mean > Some(0.05 * wall));
+        rows.retain(|(region, _)| {
+            region.path.len() == 1 && region.measures.seconds.mean > Some(0.05 * wall)
+        });
         rows.truncate(MAX_VARIED);
     }
-    let mut table = Table::new("One call", rows.iter().map(|(region, _)| (0, path_name(&region.path))));
+    let mut table =
+        Table::new("One call", rows.iter().map(|(region, _)| (0, path_name(&region.path))));
     table.column("median", rows.iter().map(|(_, calls)| calls.median.mean.map(time)));
     table.column("95% under", rows.iter().map(|(_, calls)| calls.p95.mean.map(time)));
     table.column("slowest", rows.iter().map(|(_, calls)| calls.slowest.max.map(time)));
     table.column("began at", rows.iter().map(|(_, calls)| Some(time(calls.slowest_at))));
     if page.has_several_ranks() {
-        table.column("on rank", rows.iter().map(|(_, calls)| Some(calls.slowest.max_rank?.to_string())));
+        table.column(
+            "on rank",
+            rows.iter().map(|(_, calls)| Some(calls.slowest.max_rank?.to_string())),
+        );
     }
     table
 }
 
 pub(super) fn threads(page: &Page) -> Table {
     let shared = page.summary.regions.iter().filter(|region| !region.path.is_empty());
-    let mut rows: Vec<_> = shared.filter_map(|region| Some((region, region.measures.threads?))).collect();
+    let mut rows: Vec<_> =
+        shared.filter_map(|region| Some((region, region.measures.threads?))).collect();
     rows.retain(|(_, threads)| threads.count.max > Some(1.0));
-    rows.sort_by(|a, b| b.1.busiest_seconds.mean.unwrap_or(0.0).total_cmp(&a.1.busiest_seconds.mean.unwrap_or(0.0)));
+    rows.sort_by(|a, b| {
+        b.1.busiest_seconds.mean.unwrap_or(0.0).total_cmp(&a.1.busiest_seconds.mean.unwrap_or(0.0))
+    });
     rows.truncate(page.shown(rows.len(), MAX_VARIED));
-    let mut table = Table::new("Threads of a rank", rows.iter().map(|(region, _)| (0, path_name(&region.path))));
+    let mut table = Table::new(
+        "Threads of a rank",
+        rows.iter().map(|(region, _)| (0, path_name(&region.path))),
+    );
     table.column("threads", rows.iter().map(|(_, t)| t.count.mean.map(count)));
     table.column("mean", rows.iter().map(|(_, t)| t.mean_seconds.mean.map(time)));
     table.column("busiest", rows.iter().map(|(_, t)| t.busiest_seconds.mean.map(time)));
-    table.column("ratio", rows.iter().map(|(_, t)| Some(number(t.busiest_seconds.mean? / t.mean_seconds.mean?))));
+    table.column(
+        "ratio",
+        rows.iter().map(|(_, t)| Some(number(t.busiest_seconds.mean? / t.mean_seconds.mean?))),
+    );
     table
 }

@@ -67,8 +67,11 @@ fn split(summary: &Summary) -> Option<String> {
 
 fn efficiency(summary: &Summary) -> Option<String> {
     let Efficiency { load_balance, communication, parallel } = summary.efficiency?;
-    let [parallel, load_balance, communication] = [parallel, load_balance, communication].map(|e| e * 100.0);
-    Some(format!("Parallel efficiency {parallel:.0}%: load balance {load_balance:.0}%, communication {communication:.0}%"))
+    let [parallel, load_balance, communication] =
+        [parallel, load_balance, communication].map(|e| e * 100.0);
+    Some(format!(
+        "Parallel efficiency {parallel:.0}%: load balance {load_balance:.0}%, communication {communication:.0}%"
+    ))
 }
 
 fn resources(summary: &Summary) -> Option<String> {

@@ -40,7 +40,9 @@ pub fn text(summary: &Summary, options: &TextOptions) -> String {
         text += &tree::table(&page, Thread::Workers);
         text += &legend(&page);
         let tables = analysis::delays(&page).into_iter();
-        text.extend(tables.chain([analysis::calls(&page), analysis::threads(&page)]).map(|t| t.render()));
+        text.extend(
+            tables.chain([analysis::calls(&page), analysis::threads(&page)]).map(|t| t.render()),
+        );
     }
     text += &remarks::values(&page);
     text += &counters::tables(&page);

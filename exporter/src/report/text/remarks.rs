@@ -43,7 +43,9 @@ pub(super) fn ranks(page: &Page) -> String {
     table.column("time", ranks.iter().map(|rank| Some(time(rank.seconds))));
     table.column("waiting", ranks.iter().map(|rank| spent(rank.wait_seconds)));
     table.column("file I/O", ranks.iter().map(|rank| spent(rank.io_seconds)));
-    let placed = |cell: fn(&Placement) -> Option<String>| ranks.iter().map(move |r| cell(r.placement.as_ref()?));
+    let placed = |cell: fn(&Placement) -> Option<String>| {
+        ranks.iter().map(move |r| cell(r.placement.as_ref()?))
+    };
     table.column("CPUs", placed(|placement| Some(figures::ranges(&placement.cpus))));
     table.column("NUMA", placed(|placement| Some(figures::ranges(&placement.numa_nodes))));
     table.column("no CPU", placed(|placement| placement.queued_seconds.map(time)));

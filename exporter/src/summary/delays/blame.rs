@@ -25,7 +25,9 @@ pub(super) fn charge(grid: &Grid, measured: f64) -> Charges {
     for (lap, (works, charged)) in grid.laps.iter().zip(rows) {
         // Floats that are not negative sort as their bits do.
         order.clear();
-        order.extend(works.iter().zip(0..).map(|(work, rank)| u64::from(work.to_bits()) << 32 | rank));
+        order.extend(
+            works.iter().zip(0..).map(|(work, rank)| u64::from(work.to_bits()) << 32 | rank),
+        );
         order.sort_unstable();
         let (mut charge, mut last, mut sum) = (0.0, 0.0, 0.0);
         for (finished, rank) in order.iter().map(|&key| key as u32 as usize).enumerate() {
@@ -39,7 +41,8 @@ pub(super) fn charge(grid: &Grid, measured: f64) -> Charges {
     }
     // Neighbours absorb small differences without waiting, but not a stall.
     let for_stalls = totals[1].min(measured);
-    let scales = [(measured - for_stalls) / totals[0], for_stalls / totals[1]].map(|scale| scale.min(1.0) as f32);
+    let scales = [(measured - for_stalls) / totals[0], for_stalls / totals[1]]
+        .map(|scale| scale.min(1.0) as f32);
     for (lap, charged) in grid.laps.iter().zip(charges.seconds.chunks_mut(grid.ranks)) {
         charged.iter_mut().for_each(|charge| *charge *= scales[usize::from(lap.is_stall)]);
     }
@@ -62,11 +65,16 @@ impl Charges {
     pub fn accounts(&self, grid: &Grid) -> Vec<Account> {
         let mut accounts = vec![Account::default(); grid.ranks];
         for (lap, charged) in self.seconds.chunks(grid.ranks).enumerate() {
-            for (account, charge) in accounts.iter_mut().zip(charged.iter().map(|&c| f64::from(c))) {
+            for (account, charge) in accounts.iter_mut().zip(charged.iter().map(|&c| f64::from(c)))
+            {
                 account.seconds += charge;
                 account.squares += charge * charge;
                 let (at, worst, next) = account.worst;
-                account.worst = if charge > worst { (lap, charge, worst) } else { (at, worst, next.max(charge)) };
+                account.worst = if charge > worst {
+                    (lap, charge, worst)
+                } else {
+                    (at, worst, next.max(charge))
+                };
             }
         }
         for account in &mut accounts {

@@ -54,22 +54,31 @@ impl Grid {
         let common_laps = common_laps(ranks, end);
 
         let stalls = stalls(ranks, &samples, end);
-        let mut numbers: Vec<u64> = samples[0].numbers.iter().chain(stalls.keys()).copied().collect();
+        let mut numbers: Vec<u64> =
+            samples[0].numbers.iter().chain(stalls.keys()).copied().collect();
         numbers.sort_unstable();
         numbers.dedup();
         numbers.retain(|number| (1..common_laps).contains(number));
         numbers.retain(|number| stalls.get(number).is_none_or(Option::is_some));
         let (evidence, works) = gather(ranks, &samples, end, &numbers)?;
 
-        let mut grid = Self { end, common_laps, laps: Vec::new(), ranks: ranks.len(), works: Vec::new() };
-        for ((number, evidence), works) in numbers.into_iter().zip(evidence).zip(works.chunks(ranks.len())) {
+        let mut grid =
+            Self { end, common_laps, laps: Vec::new(), ranks: ranks.len(), works: Vec::new() };
+        for ((number, evidence), works) in
+            numbers.into_iter().zip(evidence).zip(works.chunks(ranks.len()))
+        {
             let ((work, worker), (room, waiter)) = (evidence.most_work, evidence.least_room);
             if end == LapEnd::Wait && work > room * SLACK.0 + SLACK.1 {
                 let nth = number + 1;
-                return Err(misnumbered(end, format!("rank {waiter} left wait number {nth} before rank {worker} came to it")));
+                return Err(misnumbered(
+                    end,
+                    format!("rank {waiter} left wait number {nth} before rank {worker} came to it"),
+                ));
             }
             let stall = stalls.get(&number).copied().flatten();
-            if let Some(weight) = stall.or((evidence.keepers == ranks.len()).then_some(evidence.weight)) {
+            if let Some(weight) =
+                stall.or((evidence.keepers == ranks.len()).then_some(evidence.weight))
+            {
                 grid.laps.push(Lap { number, weight, is_stall: stall.is_some() });
                 grid.works.extend_from_slice(works);
             }
@@ -91,18 +100,23 @@ fn stalls(ranks: &[RankLaps], samples: &[LapSample], end: LapEnd) -> BTreeMap<u6
     let mut longest: BTreeMap<u64, f64> = BTreeMap::new();
     for (rank, sample) in ranks.iter().zip(samples) {
         let least = STALL * average_work(rank, end);
-        for (&number, work) in sample.numbers.iter().zip(sample.works.iter().map(|&work| f64::from(work))) {
+        for (&number, work) in
+            sample.numbers.iter().zip(sample.works.iter().map(|&work| f64::from(work)))
+        {
             if work > least {
                 longest.entry(number).and_modify(|most| *most = most.max(work)).or_insert(work);
             }
         }
     }
-    let mut priorities: Vec<f64> = longest.iter().map(|(&number, work)| work / luck(number)).collect();
+    let mut priorities: Vec<f64> =
+        longest.iter().map(|(&number, work)| work / luck(number)).collect();
     priorities.sort_unstable_by(|a, b| b.total_cmp(a));
-    let threshold = ranks.iter().map(|rank| 2.0 * rank.series(end).threshold_seconds).fold(0.0, f64::max);
+    let threshold =
+        ranks.iter().map(|rank| 2.0 * rank.series(end).threshold_seconds).fold(0.0, f64::max);
     // Thousands of ranks can each have stalls of their own, so these are sampled in turn.
     let threshold = priorities.get(KEPT_LAPS).map_or(threshold, |&next| threshold.max(next));
-    let weight = |number, work: f64| (work / luck(number) > threshold).then(|| (threshold / work).max(1.0));
+    let weight =
+        |number, work: f64| (work / luck(number) > threshold).then(|| (threshold / work).max(1.0));
     longest.into_iter().map(|(number, work)| (number, weight(number, work))).collect()
 }
 
@@ -112,14 +126,21 @@ fn gather(
     end: LapEnd,
     numbers: &[u64],
 ) -> Result<(Vec<Evidence>, Vec<f32>), String> {
-    let none = Evidence { keepers: 0, weight: 1.0, mark: None, most_work: (0.0, 0), least_room: (f32::INFINITY, 0) };
+    let none = Evidence {
+        keepers: 0,
+        weight: 1.0,
+        mark: None,
+        most_work: (0.0, 0),
+        least_room: (f32::INFINITY, 0),
+    };
     let mut evidence = vec![none; numbers.len()];
     let averages: Vec<f32> = ranks.iter().map(|rank| average_work(rank, end) as f32).collect();
     let mut works = averages.repeat(numbers.len());
     for (column, (rank, sample)) in ranks.iter().zip(samples).enumerate() {
         let threshold = rank.series(end).threshold_seconds;
         for (lap, kept) in matches(numbers.iter().copied(), &sample.numbers) {
-            let (so_far, length, work) = (&mut evidence[lap], sample.lengths[kept], sample.works[kept]);
+            let (so_far, length, work) =
+                (&mut evidence[lap], sample.lengths[kept], sample.works[kept]);
             let (mark, marker) = *so_far.mark.get_or_insert((sample.marks[kept], rank.rank));
             if mark != sample.marks[kept] {
                 return Err(differ_in_names(end, marker, rank.rank));
@@ -139,7 +160,10 @@ fn gather(
 }
 
 /// The places at which two rising lists have the same number.
-pub(super) fn matches(wanted: impl Iterator<Item = u64>, kept: &[u64]) -> impl Iterator<Item = (usize, usize)> {
+pub(super) fn matches(
+    wanted: impl Iterator<Item = u64>,
+    kept: &[u64],
+) -> impl Iterator<Item = (usize, usize)> {
     let mut at = 0;
     wanted.enumerate().filter_map(move |(index, number)| {
         at += kept[at..].iter().take_while(|&&earlier| earlier < number).count();

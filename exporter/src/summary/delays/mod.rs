@@ -119,11 +119,13 @@ pub(super) fn judge(
     place_count: usize,
     path: impl Fn(usize) -> Vec<String>,
 ) -> Result<Verdict, String> {
-    let mut ends = choice::in_order_of_merit(ranks)?.into_iter().map(|end| Grid::read(run, ranks, end));
+    let mut ends =
+        choice::in_order_of_merit(ranks)?.into_iter().map(|end| Grid::read(run, ranks, end));
     let best = ends.next().expect("there is a series, or an error");
     let grid = best.or_else(|refusal| ends.find_map(Result::ok).ok_or(refusal))?;
 
-    let total = |part: fn(&LapSeries) -> u64| ranks.iter().map(|r| seconds(part(r.series(grid.end)))).sum();
+    let total =
+        |part: fn(&LapSeries) -> u64| ranks.iter().map(|r| seconds(part(r.series(grid.end)))).sum();
     let (measured, start_up): (f64, f64) = (total(|s| s.wait_nanos), total(|s| s.first_wait_nanos));
     let charges = blame::charge(&grid, measured);
     let culprits = regions::split(run, ranks, &grid, &charges, place_count);
@@ -132,7 +134,9 @@ pub(super) fn judge(
     let mut delays: Vec<(u32, usize, f64)> = Vec::new();
     for (rank, culprit) in ranks.iter().zip(&culprits) {
         let mut own: HashMap<usize, f64> = HashMap::new();
-        for &(place, seconds) in culprit.places.iter().chain(culprit.stall.iter().flat_map(|s| &s.places)) {
+        for &(place, seconds) in
+            culprit.places.iter().chain(culprit.stall.iter().flat_map(|s| &s.places))
+        {
             *own.entry(place).or_default() += seconds;
             *by_place.entry(place).or_default() += seconds;
         }
@@ -152,8 +156,12 @@ pub(super) fn judge(
         lap_end: if grid.end == LapEnd::Wait { "wait" } else { "stage" },
         laps: grid.common_laps - 1,
         sampled_laps: grid.laps.len(),
-        by_region: by_place.into_iter().map(|(place, seconds)| RegionDelay { path: path(place), seconds }).collect(),
+        by_region: by_place
+            .into_iter()
+            .map(|(place, seconds)| RegionDelay { path: path(place), seconds })
+            .collect(),
     };
-    let delays = delays.into_iter().map(|(rank, place, seconds)| Delay { rank, path: path(place), seconds });
+    let delays =
+        delays.into_iter().map(|(rank, place, seconds)| Delay { rank, path: path(place), seconds });
     Ok(Verdict { waiting, delays: delays.collect(), culprits })
 }

@@ -11,15 +11,29 @@ use crate::run::Run;
 const MODEL_RANKS: usize = 256;
 
 /// A lap's parts as places in the run's tree and seconds.
-fn parts<'a>(rank: &'a RankLaps, sample: &'a LapSample, grid: &'a Grid) -> impl Iterator<Item = (usize, impl Iterator<Item = (usize, f32)> + Clone)> {
+fn parts<'a>(
+    rank: &'a RankLaps,
+    sample: &'a LapSample,
+    grid: &'a Grid,
+) -> impl Iterator<Item = (usize, impl Iterator<Item = (usize, f32)> + Clone)> {
     let mut end = 0;
-    let ends: Vec<usize> = sample.part_counts.iter().map(|&count| { end += usize::from(count); end }).collect();
+    let ends: Vec<usize> = sample
+        .part_counts
+        .iter()
+        .map(|&count| {
+            end += usize::from(count);
+            end
+        })
+        .collect();
     matches(grid.laps.iter().map(|lap| lap.number), &sample.numbers).map(move |(lap, kept)| {
         let all: &[[u8; 4]] = sample.parts.as_chunks().0;
         let own = &all[ends[kept] - usize::from(sample.part_counts[kept])..ends[kept]];
         // A live rank may have written again, with regions that its totals did not have.
         let placed = move |part: LapPart| {
-            Some((rank.regions.get(usize::from(part.region))?.0 as usize, part.share() * sample.works[kept]))
+            Some((
+                rank.regions.get(usize::from(part.region))?.0 as usize,
+                part.share() * sample.works[kept],
+            ))
         };
         (lap, own.iter().copied().map(LapPart::from_bytes).filter_map(placed))
     })
@@ -61,7 +75,13 @@ impl Model {
     }
 
     /// Adds `charge` to `sums`, split by the excess of `parts`.
-    fn split(&self, lap: usize, parts: impl Iterator<Item = (usize, f32)> + Clone, charge: f32, sums: &mut [f64]) {
+    fn split(
+        &self,
+        lap: usize,
+        parts: impl Iterator<Item = (usize, f32)> + Clone,
+        charge: f32,
+        sums: &mut [f64],
+    ) {
         let row = &self.seconds[lap * self.places..][..self.places];
         let excesses = parts.map(|(place, own)| (place, (own - row[place]).max(0.0)));
         let total: f32 = excesses.clone().map(|(_, excess)| excess).sum();
@@ -73,7 +93,13 @@ impl Model {
 }
 
 /// By rank.
-pub(super) fn split(run: &Run, ranks: &[RankLaps], grid: &Grid, charges: &Charges, places: usize) -> Vec<Culprit> {
+pub(super) fn split(
+    run: &Run,
+    ranks: &[RankLaps],
+    grid: &Grid,
+    charges: &Charges,
+    places: usize,
+) -> Vec<Culprit> {
     let model = Model::read(run, ranks, grid, charges, places);
     let accounts = charges.accounts(grid);
     let total: f64 = accounts.iter().map(|account| account.seconds).sum();
@@ -85,7 +111,12 @@ pub(super) fn split(run: &Run, ranks: &[RankLaps], grid: &Grid, charges: &Charge
         let (mut usual, mut stalled) = (vec![0.0; places], vec![0.0; places]);
         let sample = run.lap_sample(rank.rank, grid.end).unwrap_or_default();
         for (lap, parts) in parts(rank, &sample, grid).filter(|&(lap, _)| charge(lap) > 0.0) {
-            model.split(lap, parts, charge(lap), if account.stall == Some(lap) { &mut stalled } else { &mut usual });
+            model.split(
+                lap,
+                parts,
+                charge(lap),
+                if account.stall == Some(lap) { &mut stalled } else { &mut usual },
+            );
         }
         let stall = account.stall.map(|lap| Stall {
             lap: grid.laps[lap].number,
@@ -94,7 +125,12 @@ pub(super) fn split(run: &Run, ranks: &[RankLaps], grid: &Grid, charges: &Charge
             places: scaled_to(stalled, charge(lap).into()),
         });
         let is_late = account.is_late(total, grid.ranks);
-        Culprit { seconds: account.seconds, is_late, places: scaled_to(usual, account.seconds), stall }
+        Culprit {
+            seconds: account.seconds,
+            is_late,
+            places: scaled_to(usual, account.seconds),
+            stall,
+        }
     };
     ranks.iter().zip(&accounts).enumerate().map(culprit).collect()
 }

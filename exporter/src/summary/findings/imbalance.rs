@@ -17,18 +17,23 @@ pub(super) fn find(case: &Case, blame: &Blame) -> Vec<Finding> {
     for (rank, culprit) in (0..).zip(blame.culprits) {
         let mut left = Vec::new();
         match culprit.places.first() {
-            Some(&(place, _)) if culprit.is_late && case.costs(late, NAMED) => named.entry(place).or_default().push(rank),
+            Some(&(place, _)) if culprit.is_late && case.costs(late, NAMED) => {
+                named.entry(place).or_default().push(rank)
+            }
             _ => left.extend(&culprit.places),
         }
         match stall(case, blame, rank) {
             Some(finding) => findings.push(finding),
             None => left.extend(culprit.stall.iter().flat_map(|stall| &stall.places)),
         }
-        left.into_iter().for_each(|&(place, seconds)| *unnamed.entry(place).or_default() += seconds);
+        left.into_iter()
+            .for_each(|&(place, seconds)| *unnamed.entry(place).or_default() += seconds);
     }
     findings.extend(named.into_iter().map(|(place, ranks)| late_ranks(case, blame, place, ranks)));
     unnamed.retain(|_, seconds| case.costs(*seconds, NOTABLE));
-    findings.extend(unnamed.into_iter().map(|(place, seconds)| late_region(case, blame, place, seconds)));
+    findings.extend(
+        unnamed.into_iter().map(|(place, seconds)| late_region(case, blame, place, seconds)),
+    );
     findings
 }
 
@@ -42,7 +47,8 @@ fn late_ranks(case: &Case, blame: &Blame, place: usize, ranks: Vec<u32>) -> Find
     let others = blame.ranks.iter().map(|rank| rank.seconds_at(place)).sum::<f64>() - theirs;
     let (steps, unit) = steps(case, &path).map_or((1.0, ""), |steps| (steps, " a step"));
     let (theirs, others) = (theirs / late / steps, others.max(0.0) / (all - late).max(1.0) / steps);
-    let (they_spend, them) = if ranks.len() == 1 { ("It spends", "it") } else { ("They spend", "them") };
+    let (they_spend, them) =
+        if ranks.len() == 1 { ("It spends", "it") } else { ("They spend", "them") };
     let message = format!(
         "{} kept the others waiting {share} of the run. {they_spend} {}{unit} in {}, against {} \
          elsewhere. Give {them} less of that work, or find why it is slower there.",
@@ -58,13 +64,17 @@ fn late_ranks(case: &Case, blame: &Blame, place: usize, ranks: Vec<u32>) -> Find
 fn steps(case: &Case, path: &[String]) -> Option<f64> {
     let main = case.summary.regions.iter().filter(|region| region.thread == Thread::Main);
     let is_above = |above: &[std::sync::Arc<str>]| {
-        !above.is_empty() && above.len() <= path.len() && above.iter().zip(path).all(|(a, b)| **a == **b)
+        !above.is_empty()
+            && above.len() <= path.len()
+            && above.iter().zip(path).all(|(a, b)| **a == **b)
     };
-    main.filter(|region| is_above(&region.path)).find_map(|region| region.measures.calls.max.filter(|&calls| calls > 1.0))
+    main.filter(|region| is_above(&region.path))
+        .find_map(|region| region.measures.calls.max.filter(|&calls| calls > 1.0))
 }
 
 fn stall(case: &Case, blame: &Blame, rank: u32) -> Option<Finding> {
-    let stall = blame.culprits[rank as usize].stall.as_ref().filter(|s| case.costs(s.seconds, NOTABLE))?;
+    let stall =
+        blame.culprits[rank as usize].stall.as_ref().filter(|s| case.costs(s.seconds, NOTABLE))?;
     let message = format!(
         "{} stalled once, for {} in {} (lap {} of {}), which cost {} of all ranks' time. Look for \
          what it alone did then, such as output or a first use of memory, or for a fault of its host.",

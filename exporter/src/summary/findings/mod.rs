@@ -48,11 +48,13 @@ impl Case<'_> {
 
     /// Such as `Rank 2 (node07)` or `Ranks 4-7 (3 hosts)`. The ranks must be in order.
     fn subject(&self, ranks: &[u32]) -> String {
-        let theirs = self.summary.by_rank.iter().filter(|row| ranks.binary_search(&row.rank).is_ok());
+        let theirs =
+            self.summary.by_rank.iter().filter(|row| ranks.binary_search(&row.rank).is_ok());
         let mut hosts: Vec<&str> = theirs.map(|row| row.host.as_str()).collect();
         hosts.sort_unstable();
         hosts.dedup();
-        let place = if let [host] = hosts[..] { host.to_owned() } else { format!("{} hosts", hosts.len()) };
+        let place =
+            if let [host] = hosts[..] { host.to_owned() } else { format!("{} hosts", hosts.len()) };
         format!("R{} ({place})", &figures::ranks(ranks)[1..])
     }
 }

@@ -21,18 +21,25 @@ pub(super) fn find(case: &Case) -> Vec<Finding> {
     let shares = |rank: &RankTotals| sharing.contains(&rank.rank);
     let has_company = |rank: &RankTotals| hosts[rank.host.as_str()].len() > 1;
     let placed = |wanted: &dyn Fn(&RankTotals, &Placement) -> bool| {
-        let chosen = case.summary.by_rank.iter().filter(|r| r.placement.as_ref().is_some_and(|p| wanted(r, p)));
+        let chosen = case
+            .summary
+            .by_rank
+            .iter()
+            .filter(|r| r.placement.as_ref().is_some_and(|p| wanted(r, p)));
         Some(chosen.collect::<Vec<_>>()).filter(|ranks| !ranks.is_empty())
     };
     let queued_long = |rank: &RankTotals| queued(&[rank]) >= (NOTABLE * rank.seconds).max(0.05);
     let moves = |rank: &RankTotals, placement: &Placement| {
         placement.migrations.is_some_and(|count| count >= MANY_MIGRATIONS * rank.seconds.max(1.0))
     };
-    let is_free = |placement: &Placement| placement.bound == Some(false) || placement.numa_nodes.len() > 1;
+    let is_free =
+        |placement: &Placement| placement.bound == Some(false) || placement.numa_nodes.len() > 1;
     [
         placed(&|rank, _| shares(rank)).map(|ranks| shared_cores(case, &ranks)),
-        placed(&|rank, _| !shares(rank) && queued_long(rank)).map(|ranks| descheduled(case, &ranks)),
-        placed(&|rank, at| !shares(rank) && has_company(rank) && is_free(at)).map(|ranks| unbound(case, &ranks)),
+        placed(&|rank, _| !shares(rank) && queued_long(rank))
+            .map(|ranks| descheduled(case, &ranks)),
+        placed(&|rank, at| !shares(rank) && has_company(rank) && is_free(at))
+            .map(|ranks| unbound(case, &ranks)),
         placed(&|rank, at| !shares(rank) && moves(rank, at)).map(|ranks| migrating(case, &ranks)),
         slow_hosts(case, &hosts),
     ]
@@ -56,19 +63,25 @@ fn queued_share(ranks: &[&RankTotals]) -> String {
 /// The ranks of one host that lie, with too many others, within some rank's set of CPUs.
 fn sharing_cores(ranks: &[&RankTotals]) -> Vec<u32> {
     let mut by_set: BTreeMap<&[u32], Vec<u32>> = BTreeMap::new();
-    for (rank, placement) in ranks.iter().filter_map(|rank| Some((rank.rank, rank.placement.as_ref()?))) {
+    for (rank, placement) in
+        ranks.iter().filter_map(|rank| Some((rank.rank, rank.placement.as_ref()?)))
+    {
         by_set.entry(&placement.cpus).or_default().push(rank);
     }
     by_set.remove([].as_slice());
     let within = |cpus: &[u32]| {
-        let inside = by_set.iter().filter(|(set, _)| set.iter().all(|cpu| cpus.binary_search(cpu).is_ok()));
-        Some(inside.flat_map(|(_, ranks)| ranks).copied().collect::<Vec<_>>()).filter(|ranks| ranks.len() > cpus.len())
+        let inside =
+            by_set.iter().filter(|(set, _)| set.iter().all(|cpu| cpus.binary_search(cpu).is_ok()));
+        Some(inside.flat_map(|(_, ranks)| ranks).copied().collect::<Vec<_>>())
+            .filter(|ranks| ranks.len() > cpus.len())
     };
     by_set.keys().filter_map(|cpus| within(cpus)).flatten().collect()
 }
 
 fn shared_cores(case: &Case, ranks: &[&RankTotals]) -> Finding {
-    let cpus = ranks.iter().flat_map(|r| r.placement.iter().flat_map(|p| &p.cpus).map(|cpu| (&r.host, cpu)));
+    let cpus = ranks
+        .iter()
+        .flat_map(|r| r.placement.iter().flat_map(|p| &p.cpus).map(|cpu| (&r.host, cpu)));
     let message = format!(
         "{} share {}, and waited for one {} of their time. Start no more ranks than there are cores, and {BIND}.",
         case.subject(&numbers(ranks)),
@@ -89,12 +102,14 @@ fn descheduled(case: &Case, ranks: &[&RankTotals]) -> Finding {
 }
 
 fn unbound(case: &Case, ranks: &[&RankTotals]) -> Finding {
-    let nodes = ranks.iter().filter_map(|rank| Some(rank.placement.as_ref()?.numa_nodes.len())).max();
+    let nodes =
+        ranks.iter().filter_map(|rank| Some(rank.placement.as_ref()?.numa_nodes.len())).max();
     let reach = match nodes {
         Some(nodes @ 2..) => format!("across {nodes} NUMA nodes, away from their memory"),
         _ => "on any CPU of the host".into(),
     };
-    let message = format!("{} may run {reach}. For steady times, {BIND}.", case.subject(&numbers(ranks)));
+    let message =
+        format!("{} may run {reach}. For steady times, {BIND}.", case.subject(&numbers(ranks)));
     finding("unbound", numbers(ranks), None, message)
 }
 
@@ -116,8 +131,11 @@ fn slow_hosts(case: &Case, hosts: &Hosts) -> Option<Finding> {
     let mut all: Vec<f64> = case.summary.by_rank.iter().map(computing).collect();
     all.sort_by(f64::total_cmp);
     let usual = *all.get(all.len().checked_sub(1)? / 2)?;
-    let is_slow = |ranks: &[&RankTotals]| ranks.len() > 1 && ranks.iter().all(|rank| computing(rank) > SLOW_HOST * usual);
-    let (names, slow): (Vec<&str>, Vec<_>) = hosts.iter().filter(|(_, ranks)| is_slow(ranks)).unzip();
+    let is_slow = |ranks: &[&RankTotals]| {
+        ranks.len() > 1 && ranks.iter().all(|rank| computing(rank) > SLOW_HOST * usual)
+    };
+    let (names, slow): (Vec<&str>, Vec<_>) =
+        hosts.iter().filter(|(_, ranks)| is_slow(ranks)).unzip();
     let mut ranks: Vec<&RankTotals> = slow.into_iter().flatten().copied().collect();
     ranks.sort_by_key(|rank| rank.rank);
     let theirs = ranks.iter().map(|rank| computing(rank)).sum::<f64>() / ranks.len() as f64;
@@ -134,5 +152,6 @@ fn slow_hosts(case: &Case, hosts: &Hosts) -> Option<Finding> {
         time(theirs),
         time(usual),
     );
-    case.costs(seconds, NOTABLE).then(|| finding("slow-host", numbers(&ranks), Some(seconds), message))
+    case.costs(seconds, NOTABLE)
+        .then(|| finding("slow-host", numbers(&ranks), Some(seconds), message))
 }

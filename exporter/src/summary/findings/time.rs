@@ -15,18 +15,24 @@ pub(super) fn find(case: &Case) -> impl Iterator<Item = Finding> {
 
 fn costliest<'a>(case: &Case<'a>, kind: RegionKind) -> Option<&'a Region> {
     let own = |region: &&Region| region.measures.self_seconds.sum.unwrap_or(0.0);
-    let of_kind = case.summary.regions.iter().filter(|r| r.kind == kind && r.thread == Thread::Main);
+    let of_kind =
+        case.summary.regions.iter().filter(|r| r.kind == kind && r.thread == Thread::Main);
     of_kind.max_by(|a, b| own(a).total_cmp(&own(b)))
 }
 
 fn calls_of(region: &Region) -> Option<String> {
     let (calls, seconds) = (region.measures.calls.mean?, region.measures.seconds.mean?);
     let each = time(seconds / calls.max(1.0));
-    Some(format!("{}, with {} calls of {each} on a rank", region_name(&region.path), count(calls.round())))
+    Some(format!(
+        "{}, with {} calls of {each} on a rank",
+        region_name(&region.path),
+        count(calls.round())
+    ))
 }
 
 fn communication(case: &Case) -> Option<Finding> {
-    let seconds = Some(case.summary.waiting.as_ref()?.unexplained_seconds).filter(|&s| case.costs(s, LARGE))?;
+    let seconds = Some(case.summary.waiting.as_ref()?.unexplained_seconds)
+        .filter(|&s| case.costs(s, LARGE))?;
     let message = format!(
         "Ranks spend {} of the run in waits that no late rank explains. The longest is {}. Send \
          fewer and larger messages, overlap them with work, or use fewer ranks.",
@@ -37,7 +43,8 @@ fn communication(case: &Case) -> Option<Finding> {
 }
 
 fn start_up(case: &Case) -> Option<Finding> {
-    let seconds = Some(case.summary.waiting.as_ref()?.start_up_seconds).filter(|&s| case.costs(s, LARGE))?;
+    let seconds =
+        Some(case.summary.waiting.as_ref()?.start_up_seconds).filter(|&s| case.costs(s, LARGE))?;
     let message = format!(
         "Ranks spend {} of the run waiting for each other to start, {} each. No rank is blamed for \
          that. Look for set-up that one rank does alone, such as reading the input.",
