@@ -1,6 +1,11 @@
 //! The `stagelog` command. Each subcommand has a file of its own.
 
+mod colour;
+mod diff;
 mod doctor;
+mod list;
+mod pack;
+mod parallel;
 mod report;
 mod source;
 
@@ -20,19 +25,37 @@ struct Cli {
 const EXAMPLES: &str = "\
 Examples:
   stagelog report                  The newest run in ./stagelog-runs
-  stagelog report --format json    The same, for scripts";
+  stagelog report --format json    The same, for scripts
+  stagelog diff before after       What changed between two runs";
 
 #[derive(Subcommand)]
 enum Command {
     /// Summarise a run across its ranks
     Report(report::Arguments),
+    /// Say what changed between two runs, or how three or more scale
+    Diff(diff::Arguments),
+    /// Show a folder's runs, with their state and size
+    List(list::Arguments),
+    /// Make one small file of a run, which every command reads
+    Pack(pack::Arguments),
     /// Say what this machine and user can measure, and try each backend
     Doctor,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum TextOrJson {
+    /// For people, 100 columns wide
+    Text,
+    /// For scripts, with every row
+    Json,
 }
 
 fn run(command: Command, out: &mut impl Write) -> anyhow::Result<()> {
     match command {
         Command::Report(arguments) => report::run(&arguments, out)?,
+        Command::Diff(arguments) => diff::run(&arguments, out)?,
+        Command::List(arguments) => list::run(&arguments, out)?,
+        Command::Pack(arguments) => pack::run(&arguments, out)?,
         Command::Doctor => doctor::run(out)?,
     }
     Ok(out.flush()?)
@@ -45,6 +68,7 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
 
 fn main() -> ExitCode {
     match run(Cli::parse().command, &mut BufWriter::new(io::stdout().lock())) {
+        Err(error) if error.is::<diff::Slower>() => ExitCode::from(diff::Slower::STATUS),
         Err(error) if !is_closed_pipe(&error) => {
             // With standard error closed too, the status is all that is left.
             let _ = writeln!(io::stderr(), "stagelog: error: {error:#}");

@@ -7,6 +7,8 @@ use stagelog::run::Run;
 use stagelog::settings::Settings;
 use stagelog::summary::Summary;
 
+use crate::parallel::in_order;
+
 /// How to read a PATH. Each command that takes one has these options.
 #[derive(Default, clap::Args)]
 #[group(skip)]
@@ -21,15 +23,30 @@ pub struct Source {
 
 impl Source {
     /// Reads what `paths` name as one run. With none, it is the newest in the default folder.
-    pub fn open(paths: &[PathBuf], _options: &Options) -> anyhow::Result<Self> {
+    pub fn open(paths: &[PathBuf], options: &Options) -> anyhow::Result<Self> {
+        let whole = |run: &Run| Ok(summarise(run, &run.ranks_with_files().collect::<Vec<_>>()));
+        Self::open_with(paths, options, whole)
+    }
+
+    /// As [`Self::open`], where `summary_of` says what to make of a run.
+    pub fn open_with(
+        paths: &[PathBuf],
+        _options: &Options,
+        summary_of: impl FnOnce(&Run) -> anyhow::Result<Summary>,
+    ) -> anyhow::Result<Self> {
         let run = match paths {
             [] => Run::open(default_folder()?)
                 .context("no PATH was given, and the default folder has no run to report")?,
             [path] => Run::open(path)?,
             _ => bail!("a report is of one run; `stagelog diff` compares several"),
         };
-        Ok(Self { summary: Summary::of(&run), run: Some(run) })
+        Ok(Self { summary: summary_of(&run)?, run: Some(run) })
     }
+}
+
+/// The summary of these ranks, which are read in parallel.
+pub fn summarise(run: &Run, ranks: &[u32]) -> Summary {
+    in_order(ranks, |rank| run.totals(rank), |all| Summary::of_ranks(run, all))
 }
 
 pub fn default_folder() -> anyhow::Result<PathBuf> {

@@ -1,0 +1,81 @@
+//! Lines up the stages and events of several runs.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+use stagelog::summary::{Measures, Spread};
+
+use super::Whole;
+
+/// Which figure over ranks is compared. A mean is never set against a maximum.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Basis {
+    Mean,
+    Max,
+}
+
+/// One stage or event in every run.
+pub struct Row<'a> {
+    pub stage: &'a str,
+    pub event: Option<&'a str>,
+    /// `None` in a run that does not have it.
+    pub measures: Vec<Option<&'a Measures>>,
+}
+
+impl Row<'_> {
+    /// The figure that all runs give, if there is one.
+    pub fn basis(&self, figure: fn(&Measures) -> Spread) -> Option<Basis> {
+        let spreads = || self.measures.iter().flatten().map(|measures| figure(measures));
+        let has_means = spreads().all(|spread| spread.mean.is_some());
+        let has_maxima = spreads().all(|spread| spread.max.is_some());
+        has_means.then_some(Basis::Mean).or(has_maxima.then_some(Basis::Max))
+    }
+
+    /// Each run's figure. A run that lacks the row spent nothing there.
+    pub fn figures(&self, figure: fn(&Measures) -> Spread) -> Vec<Option<f64>> {
+        let basis = self.basis(figure);
+        let of = |measures: &Option<&Measures>| match (measures, basis?) {
+            (None, _) => Some(0.0),
+            (Some(measures), Basis::Mean) => figure(measures).mean,
+            (Some(measures), Basis::Max) => figure(measures).max,
+        };
+        self.measures.iter().map(of).collect()
+    }
+
+    pub fn seconds(&self) -> Vec<Option<f64>> {
+        self.figures(|measures| measures.seconds)
+    }
+}
+
+/// Such as `flow/solve`.
+pub fn label(stage: &str, event: Option<&str>) -> String {
+    event.map_or(stage.into(), |event| format!("{stage}/{event}"))
+}
+
+/// The stages, and the events.
+pub fn rows<'a>(runs: &[&'a Whole]) -> [Vec<Row<'a>>; 2] {
+    let mut rows: IndexMap<(&str, Option<&str>), Vec<Option<&Measures>>> = IndexMap::new();
+    for (place, Whole { summary, .. }) in runs.iter().enumerate() {
+        let stages = summary.stages.iter().map(|s| ((&*s.name, None), &s.measures));
+        let events = summary.events.iter().map(|e| ((&*e.stage, Some(&*e.name)), &e.measures));
+        for (key, measures) in stages.chain(events) {
+            rows.entry(key).or_insert_with(|| vec![None; runs.len()])[place] = Some(measures);
+        }
+    }
+    let rows = rows.into_iter().map(|((stage, event), measures)| Row { stage, event, measures });
+    rows.partition(|row| row.event.is_none()).into()
+}
+
+/// By how many percent `after` exceeds `before`.
+pub fn growth(before: Option<f64>, after: Option<f64>) -> Option<f64> {
+    stagelog::summary::quotient(Some((after? - before?) * 100.0), before)
+}
+
+/// The rows that a short table has room for, and a line on the rest.
+pub fn shown<T>(rows: &[T], all: bool) -> (&[T], String) {
+    const ROOM: usize = 15;
+    match rows.len() {
+        length if all || length <= ROOM + 1 => (rows, String::new()),
+        length => (&rows[..ROOM], format!("({} more; see --all)\n", length - ROOM)),
+    }
+}

@@ -1,0 +1,124 @@
+//! The flat table of events by stage, laid out for people who know PETSc's `-log_view`.
+
+use indexmap::IndexMap;
+use stagelog::report::figures::{count, number, time};
+use stagelog::report::{Parts, Table, TextOptions, paragraph};
+use stagelog::summary::{Event, Measures, Spread, Summary, quotient};
+
+/// A stage's row, or an event's.
+pub struct Line<'a> {
+    pub stage: &'a str,
+    pub event: Option<&'a str>,
+    pub measures: Option<&'a Measures>,
+    of_stage: Option<&'a Measures>,
+}
+
+/// Each stage, followed by its events.
+pub fn lines(summary: &Summary) -> Vec<Line<'_>> {
+    let stages = summary.stages.iter().map(|stage| (&*stage.name, (Some(&stage.measures), vec![])));
+    let mut stages: IndexMap<&str, (_, Vec<&Event>)> = stages.collect();
+    for event in &summary.events {
+        stages.entry(&event.stage).or_default().1.push(event);
+    }
+    let mut lines = Vec::new();
+    for (stage, (of_stage, events)) in stages {
+        lines.push(Line { stage, event: None, measures: of_stage, of_stage });
+        lines.extend(events.iter().map(|event| Line {
+            stage,
+            event: Some(&event.name),
+            measures: Some(&event.measures),
+            of_stage,
+        }));
+    }
+    lines
+}
+
+/// The maximum, or a source's lone figure.
+pub fn most(spread: Spread) -> Option<f64> {
+    spread.max.or(spread.mean)
+}
+
+fn ratio(spread: Spread) -> Option<String> {
+    let (max, min) = (spread.max?, spread.min?);
+    Some(quotient(Some(max), Some(min)).map_or("-".into(), |ratio| format!("{ratio:.1}")))
+}
+
+fn percent(share: Option<f64>) -> Option<String> {
+    share.map(|share| format!("{share:.1}"))
+}
+
+/// Adds a column unless no row has the figure; a row that lacks it shows `lacking`.
+fn add(
+    table: &mut Table,
+    lines: &[Line],
+    heading: &str,
+    lacking: &str,
+    cell: impl Fn(&Measures, &Line) -> Option<String>,
+) {
+    let cells: Vec<_> = lines.iter().map(|line| cell(line.measures?, line)).collect();
+    if cells.iter().any(Option::is_some) {
+        let lacking = |line: &Line| line.event.map(|_| lacking.to_owned());
+        table.column(heading, cells.into_iter().zip(lines).map(|(c, line)| c.or(lacking(line))));
+    }
+}
+
+fn table(summary: &Summary) -> Table {
+    let lines = &lines(summary);
+    let name =
+        |line: &Line| (usize::from(line.event.is_some()), line.event.unwrap_or(line.stage).into());
+    let mut table = Table::new("Stage and event", lines.iter().map(name));
+    let several = summary.has_several_ranks();
+    let all_flops: f64 = summary.stages.iter().filter_map(|stage| stage.measures.flops.sum).sum();
+    add(&mut table, lines, "calls", "?", |m, _| most(m.calls).map(count));
+    if several {
+        add(&mut table, lines, "ratio", "?", |m, _| ratio(m.calls));
+        add(&mut table, lines, "max", "?", |m, _| m.seconds.max.map(time));
+        add(&mut table, lines, "ratio", "?", |m, _| ratio(m.seconds));
+        add(&mut table, lines, "rank", "?", |m, _| Some(m.seconds.max_rank?.to_string()));
+        add(&mut table, lines, "mean", "?", |m, _| m.seconds.mean.map(time));
+    } else {
+        add(&mut table, lines, "time", "?", |m, _| most(m.seconds).map(time));
+    }
+    add(&mut table, lines, "%T", "?", |m, _| percent(m.percent));
+    add(&mut table, lines, "%S", "?", |m, line| {
+        percent(quotient(line.event.and(m.percent), line.of_stage?.percent).map(|s| s * 100.0))
+    });
+    add(&mut table, lines, "%F", "", |m, _| {
+        percent(quotient(m.flops.sum.filter(|&f| f > 0.0), Some(all_flops / 100.0)))
+    });
+    add(&mut table, lines, "Gflop/s", "", |m, _| m.flops_per_second.map(|rate| number(rate / 1e9)));
+    table
+}
+
+fn legend(summary: &Summary, table: &str) -> String {
+    let sentences = [
+        (
+            true,
+            "%T is mean main-thread time over the run's, %S over the stage's, and %F is of all flops.",
+        ),
+        (
+            true,
+            "An event takes in the events inside it, so percentages can add up to more than 100.",
+        ),
+        (
+            summary.has_several_ranks(),
+            "calls and max are the most of any rank, and ratio is that over the least (- if that is 0).",
+        ),
+        (table.contains(" ?"), "? marks what the source does not give."),
+    ];
+    sentences.iter().filter(|s| s.0).fold("\n".into(), |text, s| text + &paragraph("", s.1))
+}
+
+pub fn text(summary: &Summary, options: &TextOptions) -> String {
+    let parts = Parts::of(summary, options);
+    let table = table(summary).render();
+    let (measurements, counters_legend) = parts.measurements();
+    let measurements: String = measurements.iter().map(Table::render).collect();
+    let counters_legend = if measurements.is_empty() { String::new() } else { counters_legend };
+    let legend = if table.is_empty() {
+        "\nThere are no stages or events.\n".into()
+    } else {
+        legend(summary, &table)
+    };
+    [parts.heading(), table, legend, measurements, counters_legend, parts.notes()].concat()
+}

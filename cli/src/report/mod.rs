@@ -1,0 +1,136 @@
+//! `stagelog report`: each view and format has a file of its own.
+
+mod csv;
+mod flat;
+mod folded;
+mod html;
+mod outline;
+mod perfetto;
+mod region;
+mod selection;
+mod watch;
+mod window;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, bail, ensure};
+use stagelog::report::{self, TextOptions};
+
+use crate::colour;
+use crate::source::{self, Source};
+use selection::Selection;
+
+const EXAMPLES: &str = "\
+Examples:
+  stagelog report                             The newest run in ./stagelog-runs
+  stagelog report --all stagelog-runs/NAME    One run, with its small rows too
+  stagelog report --flat                      Events by stage, as in PETSc's -log_view
+  stagelog report --region flow/solve         One region on every rank
+  stagelog report --rank 7 --last 10m         What one rank did lately
+  stagelog report --watch                     Follow a running job
+  stagelog report --format html > run.html    One page for a browser";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// A run directory, its pack, or a folder of runs to take the newest from
+    /// [default: $STAGELOG_DIR, else stagelog-runs]
+    path: Vec<PathBuf>,
+    /// The form of the report
+    #[arg(long, value_enum, default_value = "text", ignore_case = true)]
+    format: Format,
+    /// Show every row, however small, and a table of the ranks
+    #[arg(long)]
+    all: bool,
+    /// Show a flat table of events by stage, in place of the tree
+    #[arg(long, conflicts_with = "region")]
+    flat: bool,
+    /// Show one region across all ranks: a name, or a path such as flow/solve
+    #[arg(long, value_name = "PATH", allow_hyphen_values = true)]
+    region: Option<String>,
+    #[command(flatten)]
+    part: selection::Options,
+    /// Print the report again as the run goes on, until it ends
+    #[arg(long)]
+    watch: bool,
+    #[command(flatten)]
+    source: source::Options,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// For people, 100 columns wide
+    Text,
+    /// For scripts, with every row
+    Json,
+    /// For spreadsheets, with every row
+    Csv,
+    /// One page that opens offline
+    Html,
+    /// Stacks for flame graph tools
+    Folded,
+    /// The kept spans, for ui.perfetto.dev
+    Perfetto,
+}
+
+/// What every view draws on.
+struct Subject {
+    source: Source,
+    selection: Selection,
+}
+
+impl Subject {
+    fn open(paths: &[PathBuf], arguments: &Arguments) -> anyhow::Result<Self> {
+        let mut selection = Selection::default();
+        let source = Source::open_with(paths, &arguments.source, |run| {
+            selection = Selection::new(run, &arguments.part)?;
+            selection.summarise(run)
+        })?;
+        ensure!(
+            source.run.is_some() || arguments.part.is_whole(),
+            "--rank, --from, --to and --last need a stagelog run; a log holds only totals"
+        );
+        Ok(Self { source, selection })
+    }
+
+    fn text(&self, arguments: &Arguments) -> anyhow::Result<String> {
+        let (summary, options) = (&self.source.summary, &TextOptions { all: arguments.all });
+        let has_tree = summary.regions.iter().any(|region| !region.path.is_empty());
+        let only_flat = !has_tree && self.source.run.is_none();
+        Ok(match &arguments.region {
+            Some(pattern) => region::Across::of(self, pattern)?.text(summary, options),
+            None if arguments.flat || only_flat => flat::text(summary, options),
+            None => report::text(summary, options),
+        })
+    }
+}
+
+pub fn run(arguments: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
+    let format = arguments.format;
+    if arguments.watch {
+        ensure!(format == Format::Text, "--watch prints text; leave out --format");
+        return watch::follow(arguments, out);
+    }
+    let subject = Subject::open(&arguments.path, arguments)?;
+    let summary = &subject.source.summary;
+    let report = match (format, &arguments.region) {
+        (Format::Text, _) => colour::for_stdout(subject.text(arguments)?),
+        (Format::Json, None) => report::json(summary),
+        (Format::Json, Some(pattern)) => report::json(&region::Across::of(&subject, pattern)?),
+        (Format::Csv, None) => csv::summary(summary)?,
+        (Format::Csv, Some(pattern)) => {
+            csv::ranks(&region::Across::of(&subject, pattern)?.by_rank)?
+        }
+        (_, Some(_)) => bail!("--region has the formats text, json and csv"),
+        (Format::Html, None) => html::page(&subject),
+        (Format::Folded, None) => folded::stacks(summary),
+        (Format::Perfetto, None) => {
+            let run = subject.source.run.as_ref();
+            let run =
+                run.context("a log holds no spans; --format perfetto needs a stagelog run")?;
+            return Ok(perfetto::write(run, &subject.selection, summary, out)?);
+        }
+    };
+    Ok(out.write_all(report.as_bytes())?)
+}
