@@ -104,7 +104,7 @@ fn an_unfinished_run_says_so_first_with_its_open_regions() {
     assert_says(
         &summary,
         "rank 1: in flow > solve, open for 2.00 s \
-         ranks 0, 2: waiting in flow > solve > sum, open for 2.00 s Stages",
+         ranks 0, 2: waiting in flow > solve > sum, open for 2.00 s Findings",
     );
 }
 

@@ -80,7 +80,7 @@ fn call_times_give_the_median_and_the_slowest_call() {
         let before = pause(10);
         let mut calls: Vec<u64> =
             [3, 3, 40, 3, 1].map(|ms| info_span!("call").in_scope(|| pause(ms))).into();
-        on_threads(2, |index| drop(info_span!("task").in_scope(|| pause(5 + 20 * index as u64))));
+        on_threads(2, |index| _ = info_span!("task").in_scope(|| pause(5 + 20 * index as u64)));
         calls.sort();
         (before as f32 / 1e9, calls[2] as f32 / 1e9, calls[4] as f32 / 1e9)
     };

@@ -1,7 +1,7 @@
 //! Findings on where time goes when no rank is late: communication, start-up, files and threads.
 
 use super::{Case, NOTABLE, finding, percent, region_name};
-use crate::report::figures::{count, time};
+use crate::report::figures::{count, counted, time};
 use crate::summary::{Finding, Region, RegionKind, Thread};
 
 /// Every parallel program communicates and writes; this share of the time is worth a word.
@@ -24,9 +24,9 @@ fn calls_of(region: &Region) -> Option<String> {
     let (calls, seconds) = (region.measures.calls.mean?, region.measures.seconds.mean?);
     let each = time(seconds / calls.max(1.0));
     Some(format!(
-        "{}, with {} calls of {each} on a rank",
+        "{}, with {} of {each} on a rank",
         region_name(&region.path),
-        count(calls.round())
+        counted(calls.round().max(1.0) as u64, "call")
     ))
 }
 
