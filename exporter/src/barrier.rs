@@ -7,9 +7,14 @@ use stagelog_layer::Recorder;
 use stagelog_layer::snapshot::Unavailable;
 
 use crate::health::warn;
+use crate::report::figures::time;
 
 /// Most barriers end within this, so until then a rank only yields between tests.
 const EAGER: Duration = Duration::from_millis(2);
+
+/// What a rank that gives up puts in place of a barrier's numbers.
+const FAREWELL: [i64; 2] = [i64::MAX; 2];
+const FAREWELL_PATIENCE: Duration = Duration::from_millis(200);
 
 /// A non-blocking reduction over all ranks, on a communicator that the program does not use.
 pub trait Collective: Send {
@@ -55,22 +60,36 @@ fn pass(collective: &mut dyn Collective, mark: u64, patience: Duration) -> Resul
     if !collective.start(numbers) {
         return Ok(());
     }
+    let why = match result_within(collective, patience) {
+        Some(result) if result == numbers => return Ok(()),
+        Some(FAREWELL) => return Err("another rank gave up waiting for this one".into()),
+        Some(_) => "ranks came to different barriers; every rank must enter the same stages in the \
+                    same order"
+            .into(),
+        None => format!(
+            "some rank did not come within {}; every rank must enter the same stages, or \
+             STAGELOG_BARRIER_TIMEOUT must be longer",
+            time(patience.as_secs_f64())
+        ),
+    };
+    // Every rank starts exactly one more. A late rank takes it for its next barrier and so hears
+    // that they are over, and MPI is left with no unmatched message to complain of.
+    if collective.start(FAREWELL) {
+        result_within(collective, FAREWELL_PATIENCE);
+    }
+    Err(why)
+}
+
+fn result_within(collective: &mut dyn Collective, patience: Duration) -> Option<[i64; 2]> {
     let start = Instant::now();
-    while start.elapsed() < patience {
-        match collective.test() {
-            Some(result) if result == numbers => return Ok(()),
-            Some(_) => return Err("ranks came to different barriers; every rank must enter the same stages in the same order".into()),
-            None if start.elapsed() < EAGER => std::thread::yield_now(),
-            None => std::thread::sleep(start.elapsed().min(Duration::from_millis(100)) / 100),
+    loop {
+        match (collective.test(), start.elapsed()) {
+            (Some(result), _) => return Some(result),
+            (None, waited) if waited >= patience => return None,
+            (None, waited) if waited < EAGER => std::thread::yield_now(),
+            (None, waited) => std::thread::sleep((waited / 100).min(Duration::from_millis(1))),
         }
     }
-    // A rank that does come, later, then hears at its next barrier that they are over.
-    collective.start([i64::MAX; 2]);
-    let patience = humantime::format_duration(Duration::from_millis(patience.as_millis() as u64));
-    Err(format!(
-        "some rank did not come within {patience}; every rank must enter the same stages, or \
-         STAGELOG_BARRIER_TIMEOUT must be longer"
-    ))
 }
 
 #[cfg(feature = "mpi")]

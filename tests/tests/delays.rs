@@ -146,12 +146,12 @@ fn each_barrier_is_a_row_and_takes_the_waiting() {
 fn barriers_give_up_and_the_program_goes_on() {
     for mpi in Mpi::ALL {
         for (pattern, reason) in
-            [("astray", "did not come within 1s"), ("renamed", "different barriers")]
+            [("astray", "did not come within 1.00 s"), ("renamed", "different barriers")]
         {
             let job = uneven(mpi, &format!("{pattern} --steps 6")).env("STAGELOG_BARRIERS", "1");
             let timeout = if pattern == "astray" { "1s" } else { "1m" };
             let finished = job.env("STAGELOG_BARRIER_TIMEOUT", timeout).run().successfully();
-            assert_eq!(finished.stdout.lines().count(), 4);
+            assert_eq!(finished.stdout.lines().count(), 4, "{}", finished.stdout);
             assert_eq!(
                 finished.stderr.matches("barriers are off").count(),
                 1,

@@ -18,7 +18,7 @@ use crate::run::Writer;
 
 pub(super) const OUTPUT: &str = "run directory";
 /// More spans than a file holds, so a slow disk costs none that would have been stored.
-const WAITING_SPANS: usize = 30_000;
+const WAITING_SPANS: usize = 20_000;
 
 /// The newest update that is not written yet, with the traces of those it replaced.
 #[derive(Default)]

@@ -148,7 +148,7 @@ fn a_flood_of_traces_is_bounded_and_counted() {
         }
     };
     both_fronts(config(), program, |run, ()| {
-        assert!(run.traces.len() <= 30_000);
+        assert!(run.traces.len() <= 20_000);
         assert_eq!(run.traces.len() as u64 + run.totals.losses.spans, 40_000);
     });
 }
