@@ -63,9 +63,11 @@ fn pass(collective: &mut dyn Collective, mark: u64, patience: Duration) -> Resul
     let why = match result_within(collective, patience) {
         Some(result) if result == numbers => return Ok(()),
         Some(FAREWELL) => return Err("another rank gave up waiting for this one".into()),
-        Some(_) => "ranks came to different barriers; every rank must enter the same stages in the \
+        Some(_) => {
+            "ranks came to different barriers; every rank must enter the same stages in the \
                     same order"
-            .into(),
+                .into()
+        }
         None => format!(
             "some rank did not come within {}; every rank must enter the same stages, or \
              STAGELOG_BARRIER_TIMEOUT must be longer",
