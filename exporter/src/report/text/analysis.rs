@@ -40,7 +40,7 @@ pub(super) fn delays(page: &Page) -> Option<Table> {
     let others = [
         (format!("({} smaller)", rest.len()), rest.iter().map(|row| row.seconds).sum()),
         ("(start-up)".into(), waiting.start_up_seconds),
-        ("(no late rank: the communication itself)".into(), waiting.unexplained_seconds),
+        ("(no late rank, such as the network)".into(), waiting.unexplained_seconds),
     ];
     rows.extend(
         others

@@ -47,11 +47,19 @@ fn late_ranks(case: &Case, blame: &Blame, place: usize, ranks: Vec<u32>) -> Find
     let others = blame.ranks.iter().map(|rank| rank.seconds_at(place)).sum::<f64>() - theirs;
     let (steps, unit) = steps(case, &path).map_or((1.0, ""), |steps| (steps, " a step"));
     let (theirs, others) = (theirs / late / steps, others.max(0.0) / (all - late).max(1.0) / steps);
-    let (they_spend, them) =
-        if ranks.len() == 1 { ("It spends", "it") } else { ("They spend", "them") };
+    let (they_spend, are, them) =
+        if ranks.len() == 1 { ("It spends", "is", "it") } else { ("They spend", "are", "them") };
+    let first = &blame.culprits[ranks[0] as usize];
+    let further =
+        first.places.iter().skip(1).take(2).filter(|place| place.1 >= 0.1 * first.seconds);
+    let further: Vec<String> = further.map(|place| region_name(&(blame.path)(place.0))).collect();
+    let also = match further.join(" and ") {
+        none if none.is_empty() => none,
+        names => format!(", and {are} slower in {names} too"),
+    };
     let message = format!(
         "{} kept the others waiting {share} of the run. {they_spend} {}{unit} in {}, against {} \
-         elsewhere. Give {them} less of that work, or find why it is slower there.",
+         elsewhere{also}. Give {them} less of that work, or find why it is slower there.",
         case.subject(&ranks),
         time(theirs),
         region_name(&path),

@@ -31,11 +31,15 @@ fn calls_of(region: &Region) -> Option<String> {
 }
 
 fn communication(case: &Case) -> Option<Finding> {
-    let seconds = Some(case.summary.waiting.as_ref()?.unexplained_seconds)
-        .filter(|&s| case.costs(s, LARGE))?;
+    // A rank that waits for a CPU within a wait says nothing of the network.
+    let placements = case.summary.by_rank.iter().filter_map(|rank| rank.placement.as_ref());
+    let queued: f64 = placements.filter_map(|placement| placement.queued_seconds).sum();
+    let unexplained = case.summary.waiting.as_ref()?.unexplained_seconds;
+    let seconds = Some(unexplained - queued).filter(|&seconds| case.costs(seconds, LARGE))?;
     let message = format!(
-        "Ranks spend {} of the run in waits that no late rank explains. The longest is {}. Send \
-         fewer and larger messages, overlap them with work, or use fewer ranks.",
+        "Ranks spend {} of the run in waits that neither a late rank nor a busy CPU explains. The \
+         longest is {}. Send fewer and larger messages, overlap them with work, or use fewer \
+         ranks.",
         percent(seconds, case.all_seconds),
         calls_of(costliest(case, RegionKind::Wait)?)?,
     );
