@@ -1,8 +1,9 @@
 # Each target first installs the Debian packages that it lacks, and says so.
 
-.PHONY: demo test lint bench bench-report setup
+.PHONY: demo test lint bench setup
 
 SHELL_SCRIPTS = .ci/run scripts/* tests/ssh
+NODE_TOOLS = .tools/node/node_modules/.bin
 
 # The example solver on 4 ranks, and its report. ARGS are the solver's options.
 demo:
@@ -19,14 +20,13 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --all-features -- --deny warnings
 	shellcheck $(SHELL_SCRIPTS)
+	$(NODE_TOOLS)/biome ci --error-on-warnings
+	$(NODE_TOOLS)/tsc --noEmit --allowJs --checkJs --strict --target es2022 --lib es2022,dom,dom.iterable \
+		cli/src/report/html/page.js
 
 bench:
 	@scripts/setup bench
 	cargo run --release --package stagelog-bench -- $(ARGS)
-
-# Times `stagelog report` on up to 4,096 ranks, and a rank's writes.
-bench-report:
-	cargo bench --package stagelog-cli --bench report
 
 # What the tests need, for running some of them with cargo.
 setup:

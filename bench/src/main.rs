@@ -2,6 +2,7 @@
 
 mod calls;
 mod footprint;
+mod reports;
 mod rig;
 
 use anyhow::Result;
@@ -26,6 +27,12 @@ enum Command {
     },
     /// The time to start, a rank's memory, and a program of short stages.
     Footprint,
+    /// Each command and format on wide runs, and a rank's writes.
+    Reports {
+        /// Only the commands that contain this text.
+        #[arg(default_value = "")]
+        only: String,
+    },
     #[command(hide = true)]
     Contend { front: calls::Front },
     #[command(hide = true)]
@@ -38,10 +45,12 @@ fn main() -> Result<()> {
         Some(Command::Probe { probe }) => footprint::probe(probe),
         Some(Command::Calls { only }) => calls::run(&Rig::new()?, &only),
         Some(Command::Footprint) => footprint::run(&Rig::new()?),
+        Some(Command::Reports { only }) => reports::run(&Rig::new()?, &only),
         None => {
             let rig = Rig::new()?;
             calls::run(&rig, "")?;
-            footprint::run(&rig)
+            footprint::run(&rig)?;
+            reports::run(&rig, "")
         }
     }
 }

@@ -64,6 +64,7 @@ struct Whole {
     seconds: Option<f64>,
     /// The mean time spent waiting for other ranks.
     wait_seconds: Option<f64>,
+    parallel_efficiency: Option<f64>,
     joules: Option<f64>,
     #[serde(skip)]
     summary: Summary,
@@ -80,6 +81,7 @@ impl Whole {
             finished: summary.finished,
             seconds: summary.seconds.max.or(summary.seconds.mean),
             wait_seconds: summary.split.wait.mean,
+            parallel_efficiency: summary.efficiency.map(|efficiency| efficiency.parallel),
             joules: summary.energy.as_ref().map(|energy| energy.joules),
             summary,
         })

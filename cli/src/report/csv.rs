@@ -24,7 +24,10 @@ pub fn summary(summary: &Summary) -> anyhow::Result<String> {
     let mut sheet = Sheet { columns: FIRST.map(String::from).into(), rows: Vec::new() };
     let run = json!({
         "name": summary.run,
+        "ranks": summary.ranks,
+        "finished": summary.finished,
         "seconds": summary.seconds,
+        "efficiency": summary.efficiency,
         "joules": summary.energy.as_ref().map(|energy| energy.joules),
     });
     sheet.add("run", [run])?;
@@ -37,12 +40,6 @@ pub fn summary(summary: &Summary) -> anyhow::Result<String> {
     sheet.add("values", &summary.values)?;
     sheet.add("missing", &summary.missing)?;
     sheet.add("unavailable", &summary.unavailable)?;
-    for (column, cell) in
-        [("ranks", summary.ranks.to_string()), ("finished", summary.finished.to_string())]
-    {
-        let column = sheet.columns.insert_full(column.into()).0;
-        sheet.rows[0].insert(column, cell);
-    }
     sheet.finish()
 }
 

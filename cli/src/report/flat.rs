@@ -120,5 +120,7 @@ pub fn text(summary: &Summary, options: &TextOptions) -> String {
     } else {
         legend(summary, &table)
     };
-    [parts.heading(), table, legend, measurements, counters_legend, parts.notes()].concat()
+    let top = parts.heading() + &parts.findings();
+    let delays = parts.delays().as_ref().map(Table::render).unwrap_or_default();
+    [top, table, legend, delays, measurements, counters_legend, parts.notes()].concat()
 }

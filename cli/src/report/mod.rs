@@ -8,6 +8,8 @@ mod outline;
 mod perfetto;
 mod region;
 mod selection;
+#[cfg(test)]
+mod tests;
 mod watch;
 mod window;
 
@@ -107,23 +109,23 @@ impl Subject {
 }
 
 pub fn run(arguments: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
-    let format = arguments.format;
     if arguments.watch {
-        ensure!(format == Format::Text, "--watch prints text; leave out --format");
+        ensure!(arguments.format == Format::Text, "--watch prints text; leave out --format");
         return watch::follow(arguments, out);
     }
-    let subject = Subject::open(&arguments.path, arguments)?;
+    write(&Subject::open(&arguments.path, arguments)?, arguments, out)
+}
+
+fn write(subject: &Subject, arguments: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
     let summary = &subject.source.summary;
-    let report = match (format, &arguments.region) {
+    let report = match (arguments.format, &arguments.region) {
         (Format::Text, _) => colour::for_stdout(subject.text(arguments)?),
         (Format::Json, None) => report::json(summary),
-        (Format::Json, Some(pattern)) => report::json(&region::Across::of(&subject, pattern)?),
+        (Format::Json, Some(pattern)) => report::json(&region::Across::of(subject, pattern)?),
         (Format::Csv, None) => csv::summary(summary)?,
-        (Format::Csv, Some(pattern)) => {
-            csv::ranks(&region::Across::of(&subject, pattern)?.by_rank)?
-        }
+        (Format::Csv, Some(pattern)) => csv::ranks(&region::Across::of(subject, pattern)?.by_rank)?,
         (_, Some(_)) => bail!("--region has the formats text, json and csv"),
-        (Format::Html, None) => html::page(&subject),
+        (Format::Html, None) => html::page(subject),
         (Format::Folded, None) => folded::stacks(summary),
         (Format::Perfetto, None) => {
             let run = subject.source.run.as_ref();

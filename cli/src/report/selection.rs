@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use stagelog::report::figures::{counted, time};
 use stagelog::run::{FileError, Rank, Run};
-use stagelog::summary::{Part, Spread, State, Summary};
+use stagelog::summary::{Part, Spread, State, Summary, Unavailable};
 
 use super::window::Window;
 use crate::parallel::in_order;
@@ -145,6 +145,9 @@ impl Selection {
             Some(Spread::of(covered.iter().map(|(rank, window)| (*rank, end(window) as f64 / 1e9))))
         };
         let (from_seconds, to_seconds) = (spread(|w| w.from), spread(|w| w.to));
+        let why = "these are kept for the whole run only; leave out --from, --to and --last".into();
+        let what = "delays, single calls and peak memory".into();
+        summary.unavailable.insert(0, Unavailable { what, why, ranks: None });
         summary.part = Some(Part { rank: None, from_seconds, to_seconds });
         (summary, covered.into_iter().map(|(_, window)| window).collect())
     }

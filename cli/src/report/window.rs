@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use stagelog::run::{FileError, History, Rank};
-use stagelog::snapshot::{Meter, Row, Snapshot};
+use stagelog::snapshot::{Meter, Placement, Row, Snapshot};
 
 /// Nanoseconds into a rank's run.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,6 +59,7 @@ fn difference(before: &Snapshot, after: Snapshot) -> Snapshot {
         values: after.values,
         unavailable: after.unavailable,
         open: after.open,
+        placement: after.placement.map(|place| Placement { queued_nanos: None, ..place }),
         last_end_unix_nanos: after.last_end_unix_nanos,
         ..Snapshot::default()
     }

@@ -99,6 +99,12 @@ pub fn percentages(amounts: &[f64]) -> Vec<String> {
     apportion(&shares, 1000).into_iter().map(show).collect()
 }
 
+/// Such as `flow/solve`.
+pub fn path_name(path: &[impl AsRef<str>]) -> String {
+    let names: Vec<&str> = path.iter().map(AsRef::as_ref).collect();
+    if names.is_empty() { "(outside any span)".into() } else { names.join("/") }
+}
+
 /// Such as `1 rank` or `4 ranks`.
 pub fn counted(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

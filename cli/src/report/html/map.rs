@@ -1,7 +1,7 @@
 //! The map of ranks by regions.
 
 use maud::{Markup, html};
-use stagelog::report::figures::time;
+use stagelog::report::figures::{path_name, time};
 use stagelog::report::fitted;
 use stagelog::run::Rank;
 use stagelog::summary::{Region, RegionKind, Summary, Thread};
@@ -50,11 +50,11 @@ fn shade(distance: f64) -> String {
 
 fn label(region: &Region) -> Markup {
     let Some((last, outer)) = region.path.split_last() else {
-        return html! { "(outside any region)" };
+        return html! { "(outside any span)" };
     };
     html! {
-        @if let Some(parent) = outer.last() { span.help { bdi { (fitted(parent, 20)) } " › " } }
-        bdi { (fitted(last, 32)) }
+        @if !outer.is_empty() { span.help { bdi { (fitted(&outer.join("/"), 28)) } "/" } }
+        bdi { (fitted(last, 28)) }
         @if region.kind == RegionKind::Wait { span.tag { "wait" } }
     }
 }
@@ -96,7 +96,7 @@ pub fn of_ranks(subject: &Subject) -> Option<Markup> {
             } }
             span.help.figure { "median" }
             @for (index, region) in regions.iter().enumerate() {
-                span.label title=(name(&region.path.join(" > "))) { (label(region)) }
+                span.label title=(name(&path_name(&region.path))) { (label(region)) }
                 (row(index))
             }
         }

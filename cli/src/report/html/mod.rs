@@ -69,20 +69,9 @@ fn sections(subject: &Subject, parts: &Parts) -> Vec<Section> {
     let summary = &subject.source.summary;
     let [main, workers] = [Thread::Main, Thread::Workers].map(|side| outline::nodes(summary, side));
     let has_tree = summary.regions.iter().any(|region| !region.path.is_empty());
+    let (measurements, legend) = parts.measurements();
     let sortable = "Click a heading to sort, and an arrow to fold. Times are means over ranks; max is the slowest rank.";
     vec![
-        (
-            "delays",
-            "Delays",
-            "Waiting, charged to the rank and region that caused it, and summed over the ranks that waited.",
-            tables::delays(summary),
-        ),
-        (
-            "stages",
-            "Stages",
-            "Each moment belongs to its innermost stage, so stages add up to the run.",
-            timeline::stages(subject, parts),
-        ),
         (
             "flame",
             "Flame graph",
@@ -94,6 +83,18 @@ fn sections(subject: &Subject, parts: &Parts) -> Vec<Section> {
             "Ranks",
             "Each rank's self time in the costliest regions, against the median rank's.",
             map::of_ranks(subject),
+        ),
+        (
+            "delays",
+            "Delays",
+            "Waiting, charged to the rank and region that caused it.",
+            tables::delays(summary, parts),
+        ),
+        (
+            "stages",
+            "Stages",
+            "Each moment belongs to its innermost stage, so stages add up to the run.",
+            timeline::stages(subject, parts),
         ),
         ("tree", "Tree", sortable, tables::tree(summary, &main, Thread::Main).filter(|_| has_tree)),
         (
@@ -108,7 +109,13 @@ fn sections(subject: &Subject, parts: &Parts) -> Vec<Section> {
             "By stage and name. An event takes in the events inside it, so percentages can pass 100.",
             tables::events(summary),
         ),
-        ("counters", "Counters and energy", "", tables::measurements(parts)),
+        (
+            "variation",
+            "Variation",
+            "From call to call, and among the threads of one rank.",
+            tables::several(&parts.variation(), ""),
+        ),
+        ("counters", "Counters and energy", "", tables::several(&measurements, &legend)),
         ("notes", "Notes", "", overview::notes(parts)),
     ]
 }

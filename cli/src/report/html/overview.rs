@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use stagelog::report::figures::{percentages, scaled, time};
 use stagelog::report::{Parts, fitted, overview};
-use stagelog::summary::Summary;
+use stagelog::summary::{Efficiency, Summary};
 
 use super::{length, name};
 use crate::report::Subject;
@@ -20,8 +20,13 @@ fn headline_figures(summary: &Summary) -> Vec<(&'static str, String)> {
     let bound = if energy.is_some_and(|energy| energy.partial) { "≥ " } else { "" };
     let root = summary.regions.first().filter(|root| root.path.is_empty());
     let peak = summary.by_rank.iter().filter_map(|rank| rank.peak_bytes).max();
+    let efficiency =
+        |of: fn(Efficiency) -> f64| Some(format!("{:.0}%", of(summary.efficiency?) * 100.0));
     let figures = [
         ("Wall time", summary.seconds.max.or(summary.seconds.mean).map(time)),
+        ("Parallel efficiency", efficiency(|e| e.parallel)),
+        ("Load balance", efficiency(|e| e.load_balance)),
+        ("Communication", efficiency(|e| e.communication)),
         ("Rate", root.and_then(|root| root.measures.flops_per_second).map(|r| scaled(r, "flop/s"))),
         ("Energy", energy.map(|energy| format!("{bound}{}", scaled(energy.joules, "J")))),
         ("Power", energy.map(|energy| format!("{bound}{}", scaled(energy.watts, "W")))),

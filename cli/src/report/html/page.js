@@ -65,7 +65,9 @@ function sorted(branches, column, sign) {
   branches.sort((first, second) => {
     const [a, b] = [first.row.cells[column], second.row.cells[column]];
     if (column === 0) {
-      return sign * (a.textContent ?? "").localeCompare(b.textContent ?? "", "en", { numeric: true });
+      return (
+        sign * (a.textContent ?? "").localeCompare(b.textContent ?? "", "en", { numeric: true })
+      );
     }
     const [x, y] = [Number(a.dataset.v), Number(b.dataset.v)];
     return Number(Number.isNaN(x)) - Number(Number.isNaN(y)) || sign * (x - y) || 0;

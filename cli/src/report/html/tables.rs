@@ -1,7 +1,7 @@
 //! The page's tables.
 
 use maud::{Markup, html};
-use stagelog::report::figures::{count, number, scaled, time};
+use stagelog::report::figures::{count, number, path_name, scaled, time};
 use stagelog::report::{Parts, Table};
 use stagelog::summary::{Measures, RegionKind, Summary, Thread, quotient};
 
@@ -10,7 +10,7 @@ use crate::report::outline::Node;
 
 const MAX_REGIONS: usize = 600;
 const MAX_EVENTS: usize = 300;
-const MAX_DELAYS: usize = 12;
+const MAX_DELAYS: usize = 8;
 /// The style sheet has a class for each indent up to this.
 const MAX_INDENT: usize = 12;
 
@@ -18,13 +18,15 @@ type Figure = fn(&Measures) -> Option<f64>;
 type Show = fn(f64) -> String;
 
 /// Heading, figure and form; and whether it takes several ranks to mean anything.
-const COLUMNS: [(&str, Figure, Show, bool); 9] = [
+const COLUMNS: [(&str, Figure, Show, bool); 11] = [
     ("calls", |m| m.calls.mean.or(m.calls.max).filter(|&calls| calls > 0.0), count, false),
     ("self", |m| m.self_seconds.mean, time, false),
     ("time", |m| m.seconds.mean, time, false),
     ("max", |m| m.seconds.max, time, true),
     ("on rank", |m| m.seconds.max_rank.map(f64::from), count, true),
     ("max/mean", |m| quotient(m.seconds.max, m.seconds.mean), number, true),
+    ("median call", |m| m.call_seconds?.median.mean, time, false),
+    ("slowest call", |m| m.call_seconds?.slowest.max, time, false),
     ("Gflop/s", |m| Some(m.flops_per_second? / 1e9), number, false),
     ("GB/s", |m| Some(m.bytes_per_second? / 1e9), number, false),
     ("energy", |m| m.joules, |joules| scaled(joules, "J"), false),
@@ -149,17 +151,21 @@ pub fn plain(table: &Table) -> Option<Markup> {
     })
 }
 
-pub fn measurements(parts: &Parts) -> Option<Markup> {
-    let (tables, legend) = parts.measurements();
+pub fn several(tables: &[Table], legend: &str) -> Option<Markup> {
     let tables: Vec<Markup> = tables.iter().filter_map(plain).collect();
-    (!tables.is_empty())
-        .then(|| html! { @for table in tables { (table) } p.help { (legend.trim()) } })
+    let legend = legend.trim();
+    (!tables.is_empty()).then(|| html! { @for table in tables { (table) } @if !legend.is_empty() { p.help { (legend) } } })
 }
 
-pub fn delays(summary: &Summary) -> Option<Markup> {
-    let shown = &summary.delays[..summary.delays.len().min(MAX_DELAYS)];
-    let mut table = Table::new("Region", shown.iter().map(|delay| (0, delay.path.join(" > "))));
-    table.column("rank", shown.iter().map(|delay| Some(delay.rank.to_string())));
-    table.column("waiting caused", shown.iter().map(|delay| Some(time(delay.seconds))));
-    plain(&table)
+pub fn delays(summary: &Summary, parts: &Parts) -> Option<Markup> {
+    let largest = summary.delays.first().map_or(0.0, |delay| delay.seconds);
+    let shown =
+        summary.delays.iter().take(MAX_DELAYS).filter(|delay| delay.seconds >= largest / 20.0);
+    let mut table =
+        Table::new("The largest delays", shown.clone().map(|delay| (0, path_name(&delay.path))));
+    table.column("late rank", shown.clone().map(|delay| Some(delay.rank.to_string())));
+    let host = |rank| Some(summary.by_rank.iter().find(|totals| totals.rank == rank)?.host.clone());
+    table.column("host", shown.clone().map(|delay| host(delay.rank)));
+    table.column("all others waited", shown.map(|delay| Some(time(delay.seconds))));
+    several(&[parts.delays()?, table], "")
 }

@@ -100,8 +100,8 @@ impl Across {
         };
         let most = groups.values().map(Vec::len).max().unwrap_or(0) as f64;
         let which = |group: &Vec<&Share>| {
-            let ranks = figures::ranks(&group.iter().map(|share| share.rank).collect::<Vec<_>>());
-            Some(ranks.split_once(' ')?.1.to_owned()).filter(|list| list.len() <= 40)
+            let ranks = figures::ranges(&group.iter().map(|share| share.rank).collect::<Vec<_>>());
+            Some(ranks).filter(|list| list.len() <= 40)
         };
         let mut table = Table::new("Time", groups.values().map(name));
         table.column("ranks", groups.values().map(|group| Some(group.len().to_string())));

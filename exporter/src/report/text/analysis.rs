@@ -1,7 +1,7 @@
 //! Findings, delays, and how calls and threads vary.
 
 use super::Page;
-use crate::report::figures::{count, number, time};
+use crate::report::figures::{count, number, path_name, time};
 use crate::report::plain::paragraph;
 use crate::report::table::Table;
 use crate::summary::{Delay, Region, Thread};
@@ -17,11 +17,6 @@ pub(super) fn findings(page: &Page) -> String {
     let list: String =
         numbered.map(|(number, f)| paragraph(&format!("  {number}. "), &f.message)).collect();
     if list.is_empty() { list } else { format!("\nFindings\n{list}") }
-}
-
-fn path_name(path: &[impl AsRef<str>]) -> String {
-    let names: Vec<&str> = path.iter().map(AsRef::as_ref).collect();
-    if names.is_empty() { "(outside any span)".into() } else { names.join("/") }
 }
 
 /// By region, each with the rank that is most to blame for it.

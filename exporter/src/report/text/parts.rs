@@ -1,6 +1,6 @@
 //! The text report's pieces, for the views and formats of the `stagelog` command.
 
-use super::{Page, TextOptions, counters, energy, heading, remarks, stages};
+use super::{Page, TextOptions, analysis, counters, energy, heading, remarks, stages};
 use crate::report::table::Table;
 use crate::summary::Summary;
 
@@ -21,6 +21,21 @@ impl<'a> Parts<'a> {
     /// Which ranks are missing, and where the unfinished ones are.
     pub fn warnings(&self) -> String {
         heading::warnings(&self.0)
+    }
+
+    /// The numbered findings.
+    pub fn findings(&self) -> String {
+        analysis::findings(&self.0)
+    }
+
+    /// The table of the regions that caused waiting.
+    pub fn delays(&self) -> Option<Table> {
+        analysis::delays(&self.0)
+    }
+
+    /// The tables of how single calls, and a rank's threads, vary.
+    pub fn variation(&self) -> [Table; 2] {
+        [analysis::calls(&self.0), analysis::threads(&self.0)]
     }
 
     /// Why a run may have no spans.

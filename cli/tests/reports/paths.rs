@@ -1,12 +1,14 @@
-//! `stagelog report` as a user runs it.
+//! How `stagelog report` finds its run.
 
 use std::path::Path;
-use std::process::{Command, Output};
+use std::process::Command;
 use std::time::Duration;
 
 use stagelog::identity::Identity;
 use stagelog::run::Writer;
 use stagelog_layer::snapshot::{Region, Row, Snapshot};
+
+use crate::support::{printed, refusal};
 
 /// Stores a run of one rank with two regions too small to be shown.
 fn store(directory: &Path) {
@@ -28,18 +30,6 @@ fn report(folder: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_stagelog"));
     command.arg("report").current_dir(folder).env_remove("STAGELOG_DIR");
     command
-}
-
-fn printed(command: &mut Command) -> String {
-    let Output { status, stdout, stderr } = command.output().unwrap();
-    assert!(status.success() && stderr.is_empty(), "{}", String::from_utf8_lossy(&stderr));
-    String::from_utf8(stdout).unwrap()
-}
-
-fn refusal(command: &mut Command) -> String {
-    let Output { status, stdout, stderr } = command.output().unwrap();
-    assert!(!status.success() && stdout.is_empty());
-    String::from_utf8(stderr).unwrap()
 }
 
 #[test]

@@ -1,0 +1,13 @@
+//! The commands that read runs, as a user runs them, on stored runs with known figures.
+
+mod diff;
+mod formats;
+mod live;
+mod names;
+mod packs;
+mod paths;
+#[expect(dead_code, reason = "the library's tests use the rest")]
+#[path = "../../../exporter/tests/reports/runs.rs"]
+mod runs;
+mod support;
+mod views;
