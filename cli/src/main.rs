@@ -6,6 +6,7 @@ mod doctor;
 mod list;
 mod pack;
 mod parallel;
+mod push;
 mod report;
 mod source;
 
@@ -38,6 +39,8 @@ enum Command {
     List(list::Arguments),
     /// Make one small file of a run, which every command reads
     Pack(pack::Arguments),
+    /// Send a stored run to Prometheus and OTLP, or relay running ones
+    Push(push::Arguments),
     /// Say what this machine and user can measure, and try each backend
     Doctor,
 }
@@ -56,6 +59,7 @@ fn run(command: Command, out: &mut impl Write) -> anyhow::Result<()> {
         Command::Diff(arguments) => diff::run(&arguments, out)?,
         Command::List(arguments) => list::run(&arguments, out)?,
         Command::Pack(arguments) => pack::run(&arguments, out)?,
+        Command::Push(arguments) => push::run(&arguments, out)?,
         Command::Doctor => doctor::run(out)?,
     }
     Ok(out.flush()?)

@@ -1,5 +1,16 @@
 # Ranks push their metrics, so there is nothing to scrape.
+global:
+  evaluation_interval: 30s
+
 storage:
   tsdb:
-    # Takes samples that arrive long after their time.
-    out_of_order_time_window: 30d
+    # Takes the samples of `stagelog push` for as long as docker-compose.yml keeps samples.
+    out_of_order_time_window: 90d
+
+rule_files:
+  - /etc/stagelog/rules/rules.y*ml
+
+alerting:
+  alertmanagers:
+    - static_configs:
+        - targets: [alertmanager:9093]

@@ -1,8 +1,10 @@
 //! How stagelog itself is doing: warnings, and counts of what it lost.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::Write;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use prost::Message;
@@ -29,12 +31,13 @@ pub struct Trouble {
 pub struct Health {
     quiet: bool,
     troubles: Mutex<BTreeMap<&'static str, Trouble>>,
+    cpu_nanos: AtomicU64,
 }
 
 impl Health {
     /// A quiet rank prints nothing: its troubles reach the report through its run file.
     pub fn new(quiet: bool) -> Self {
-        Self { quiet, troubles: Mutex::default() }
+        Self { quiet, ..Self::default() }
     }
 
     /// Counts a failure of `output`, and warns of the first.
@@ -52,6 +55,20 @@ impl Health {
         if let Some(error) = warning {
             warn(format_args!("{output}: {error}"));
         }
+    }
+
+    /// Counts the CPU time that the calling thread, one of stagelog's, took since it last called.
+    pub(crate) fn count_cpu_time(&self) {
+        thread_local!(static COUNTED: Cell<u64> = const { Cell::new(0) });
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: `time` is valid for the write.
+        unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &raw mut time) };
+        let nanos = time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64;
+        self.cpu_nanos.fetch_add(nanos.saturating_sub(COUNTED.replace(nanos)), Relaxed);
+    }
+
+    pub(crate) fn cpu_nanos(&self) -> u64 {
+        self.cpu_nanos.load(Relaxed)
     }
 
     /// Every output that has failed so far.

@@ -23,6 +23,7 @@ mod report;
 mod running;
 mod service;
 pub mod simulated;
+pub mod stored;
 pub mod tls;
 
 pub use build::{repository, stagelog};

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::build::clean_command;
 use crate::service::Service;
 use crate::tls::Authority;
-use crate::{get, wait_for};
+use crate::{get, repository, wait_for};
 
 /// A Prometheus server that takes remote writes.
 pub struct Prometheus(Service);
@@ -17,6 +17,20 @@ impl Prometheus {
     /// One that scrapes nothing.
     pub fn start() -> Self {
         Self::with(&json!({}), &json!({}))
+    }
+
+    /// One with the settings and rules of the compose stack. With an Alertmanager's port, it
+    /// evaluates the rules every second.
+    pub fn shipped(alertmanager: Option<u16>) -> Self {
+        let stack = repository().join("dashboards/stack");
+        let mut config = fs::read_to_string(stack.join("prometheus.yml")).unwrap();
+        config = config.replace("/etc/stagelog", &stack.join("..").to_string_lossy());
+        config = match alertmanager {
+            Some(port) => (config.replace("alertmanager:9093", &format!("127.0.0.1:{port}")))
+                .replace("evaluation_interval: 30s", "evaluation_interval: 1s"),
+            None => config.replace("[alertmanager:9093]", "[]"),
+        };
+        Self::with(&config, &json!({}))
     }
 
     /// One that scrapes these loopback ports every second.
@@ -37,14 +51,26 @@ impl Prometheus {
         Self::with(&json!({}), &json!({"tls_server_config": tls}))
     }
 
-    fn with(config: &Value, web: &Value) -> Self {
+    fn with(config: &impl ToString, web: &Value) -> Self {
         Self(Service::start("Server is ready", |folder, port| {
             fs::write(folder.join("config.yml"), config.to_string()).unwrap();
             fs::write(folder.join("web.yml"), web.to_string()).unwrap();
             let mut command = clean_command("prometheus");
             command.args(["--config.file=config.yml", "--web.config.file=web.yml"]);
             command.args(["--storage.tsdb.path=data", "--web.enable-remote-write-receiver"]);
+            command.arg("--enable-feature=exemplar-storage");
             command.arg(format!("--web.listen-address=127.0.0.1:{port}"));
+            command
+        }))
+    }
+
+    /// VictoriaMetrics in its place, which answers the same queries.
+    pub fn victoria_metrics() -> Self {
+        Self(Service::start("started VictoriaMetrics", |_, port| {
+            let mut command = clean_command("victoria-metrics");
+            command.args(["-storageDataPath=data", "-dedup.minScrapeInterval=1ms"]);
+            command.args(["-search.latencyOffset=1ms", "-search.disableCache"]);
+            command.arg(format!("-httpListenAddr=127.0.0.1:{port}"));
             command
         }))
     }
@@ -54,12 +80,30 @@ impl Prometheus {
         format!("http://127.0.0.1:{}", self.0.port)
     }
 
+    /// Its process's id.
+    pub fn pid(&self) -> u32 {
+        self.0.pid()
+    }
+
+    /// The data that a call of its API gives, such as `query_range`.
+    pub fn api(&self, call: &str, arguments: &[(&str, &str)]) -> Value {
+        let query =
+            form_urlencoded::Serializer::new(String::new()).extend_pairs(arguments).finish();
+        let reply = get(self.0.port, &format!("/api/v1/{call}?{query}")).unwrap();
+        let mut reply: Value = serde_json::from_str(&reply).expect(&reply);
+        assert_eq!(reply["status"], "success", "{arguments:?}: {reply}");
+        reply["data"].take()
+    }
+
+    /// Every sample that the ranks sent in the last 30 days, by its series's labels.
+    pub fn everything(&self) -> BTreeMap<String, Value> {
+        let all = self.query(r#"{__name__=~"stagelog_.+"}[30d]"#).into_iter();
+        all.map(|mut series| (series["metric"].to_string(), series["values"].take())).collect()
+    }
+
     /// The series that an instant query gives now.
     pub fn query(&self, query: &str) -> Vec<Value> {
-        let query: String = form_urlencoded::byte_serialize(query.as_bytes()).collect();
-        let reply = get(self.0.port, &format!("/api/v1/query?query={query}")).unwrap();
-        let result = serde_json::from_str::<Value>(&reply).unwrap()["data"]["result"].take();
-        result.as_array().unwrap_or_else(|| panic!("{query}: {reply}")).clone()
+        self.api("query", &[("query", query)])["result"].as_array().unwrap().clone()
     }
 
     /// The value of each series of a query, by the value of one label; "" where it has none.

@@ -48,6 +48,10 @@ impl Service {
         (self.output().contains(ready) && connects()).then_some(true)
     }
 
+    pub fn pid(&self) -> u32 {
+        self.process.id()
+    }
+
     pub fn output(&self) -> String {
         String::from_utf8_lossy(&fs::read(self.folder.path().join("log")).unwrap()).into_owned()
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::thread::sleep;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
+use stagelog::export::metrics::Ledger;
 use stagelog::export::{Backends, Exporter, Update};
 use stagelog::health::{Health, Trouble};
 use stagelog::identity::Identity;
@@ -26,6 +27,7 @@ pub struct Rank {
     pub traces: Vec<Trace>,
     /// Its record of failures.
     pub health: Arc<Health>,
+    ledger: Ledger,
     exporter: Exporter,
     runtime: Runtime,
 }
@@ -61,11 +63,17 @@ impl Rank {
     pub fn start(identity: Identity, settings: &Settings) -> Self {
         let (runtime, health) = (runtime(), Arc::new(Health::new(true)));
         let backends = Backends::from_settings(settings).unwrap();
-        let interval = Duration::from_secs(10);
-        let exporter = runtime
-            .block_on(async { backends.start(Arc::new(identity), health.clone(), interval) });
-        let mut rank =
-            Self { snapshot: Snapshot::default(), traces: vec![], health, exporter, runtime };
+        let ledger = backends.ledger(identity.ranks, Duration::from_secs(10));
+        let exporter =
+            runtime.block_on(async { backends.start(Arc::new(identity), health.clone()) });
+        let mut rank = Self {
+            snapshot: Snapshot::default(),
+            traces: vec![],
+            health,
+            ledger,
+            exporter,
+            runtime,
+        };
         rank.region(0, "", Kind::Stage);
         rank.report();
         rank.region(0, "flow", Kind::Stage);
@@ -118,7 +126,8 @@ impl Rank {
         self.snapshot.unix_nanos = UNIX_EPOCH.elapsed().unwrap().as_nanos() as u64;
         let (snapshot, traces) =
             (Arc::new(self.snapshot.clone()), std::mem::take(&mut self.traces));
-        self.exporter.send(Update { snapshot, traces, finished });
+        let update = Update::new(snapshot, traces, finished);
+        self.exporter.send(update.with_frame(&mut self.ledger, &self.health));
     }
 
     /// Sends the last report, waits for `patience` at most, and gives what failed.

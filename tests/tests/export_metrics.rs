@@ -139,8 +139,18 @@ fn the_manual_has_the_current_catalogue() {
     let (before, table) = page.split_at(page.find("| metric |").unwrap());
     let after = table.find("\n\n").map_or("", |end| &table[end + 1..]);
     let current = format!("{before}{}{after}", catalogue::markdown());
+    assert_current("docs/metrics.md", &current);
+}
+
+#[test]
+fn the_dashboards_have_the_current_catalogue() {
+    assert_current("dashboards/catalogue.json", &catalogue::json());
+}
+
+fn assert_current(file: &str, current: &str) {
+    let path = repository().join(file);
     if std::env::var_os("UPDATE_DOCS").is_some() {
-        return std::fs::write(path, current).unwrap();
+        std::fs::write(&path, current).unwrap();
     }
-    assert_eq!(page, current, "run this test with UPDATE_DOCS=1");
+    assert_eq!(std::fs::read_to_string(path).unwrap(), current, "run `make dashboards`");
 }

@@ -4,6 +4,7 @@ mod csv;
 mod flat;
 mod folded;
 mod html;
+mod openmetrics;
 mod outline;
 mod perfetto;
 mod region;
@@ -74,6 +75,8 @@ enum Format {
     Folded,
     /// The kept spans, for ui.perfetto.dev
     Perfetto,
+    /// Metrics with their history, for backfill with promtool
+    Openmetrics,
 }
 
 /// What every view draws on.
@@ -127,6 +130,7 @@ fn write(subject: &Subject, arguments: &Arguments, out: &mut impl Write) -> anyh
         (_, Some(_)) => bail!("--region has the formats text, json and csv"),
         (Format::Html, None) => html::page(subject),
         (Format::Folded, None) => folded::stacks(summary),
+        (Format::Openmetrics, None) => return openmetrics::write(&subject, arguments, out),
         (Format::Perfetto, None) => {
             let run = subject.source.run.as_ref();
             let run =

@@ -44,6 +44,7 @@ macro_rules! metrics {
         )*
         /// The whole catalogue.
         pub const ALL: &[&Metric] = &[$($id),*];
+        const IDS: &[&str] = &[$(stringify!($id)),*];
     };
 }
 
@@ -68,6 +69,10 @@ metrics! {
         "The rank's share of its host's energy, with the regions inside left out.";
     MEMORY_TRAFFIC: "stagelog_memory_traffic_bytes_total", Counter, "bytes", PLACE,
         "The rank's share of its host's memory traffic, with the regions inside left out.";
+    STAGE_SECONDS: "stagelog_stage_seconds_total", Counter, "seconds", PLACE,
+        "The main thread's self time summed by stage, for queries that read few series.";
+    ACTIVITY_SECONDS: "stagelog_activity_seconds_total", Counter, "seconds", &["activity"],
+        "The main thread's time as `compute`, `wait` and `io`. It sums to wall time.";
     PEAK_MEMORY: "stagelog_peak_memory_bytes", Gauge, "bytes", &["thread", "stage"],
         "The most resident memory seen during a stage.";
     VALUE: "stagelog_value", Gauge, "any", &["name"],
@@ -82,16 +87,31 @@ metrics! {
         "When the rank took these totals.";
     LAST_REGION_END: "stagelog_last_region_end_timestamp_seconds", Gauge, "Unix time", &[],
         "When any thread of the rank last ended a region.";
+    LONGEST_PAUSE: "stagelog_longest_pause_seconds", Gauge, "seconds", &[],
+        "The longest time, now over, for which a report saw no region end.";
+    REPEATING: "stagelog_in_repeated_region", Gauge, "0 or 1", &[],
+        "1 while the main thread is in a region that it has been in before.";
     INTERVAL: "stagelog_interval_seconds", Gauge, "seconds", &[],
         "The time between reports.";
     UNLISTED: "stagelog_unlisted_names", Gauge, "names", &[],
         "Stages, events and values that have no series of their own within the budget.";
+    OWN_CPU: "stagelog_own_cpu_seconds_total", Counter, "seconds", &[],
+        "CPU time of the threads that take, store and send the rank's reports.";
     DROPPED_SPANS: "stagelog_dropped_spans_total", Counter, "spans", &[],
         "Spans of traces that found a queue full, or that an output never took.";
     DROPPED_VALUES: "stagelog_dropped_values_total", Counter, "reports", &[],
         "Reports of values under names past the recorder's limit.";
     EXPORT_FAILURES: "stagelog_export_failures_total", Counter, "failures", &["output"],
         "Deliveries to an output that failed for good.";
+}
+
+/// The catalogue as JSON, a metric a line, from which the dashboards and rules are generated.
+pub fn json() -> String {
+    let line = |(id, Metric { name, labels, .. }): (&&str, &&Metric)| {
+        let labels = [&RANK_LABELS[..], labels].concat();
+        format!("  \"{id}\": {}", serde_json::json!({"name": name, "labels": labels}))
+    };
+    format!("{{\n{}\n}}\n", IDS.iter().zip(ALL).map(line).collect::<Vec<_>>().join(",\n"))
 }
 
 /// The catalogue as a Markdown table.

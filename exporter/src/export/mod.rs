@@ -15,6 +15,8 @@ mod net;
 mod otlp;
 #[cfg(feature = "prometheus")]
 mod prometheus;
+#[cfg(feature = "push")]
+pub mod push;
 mod wanted;
 
 use std::pin::Pin;
@@ -26,6 +28,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use self::closing::Closing;
+use self::metrics::{DEFAULT_SERIES, Frame, Ledger};
 use crate::health::Health;
 use crate::identity::Identity;
 use crate::settings::{SettingError, Settings};
@@ -38,11 +41,26 @@ pub struct Update {
     pub traces: Vec<Trace>,
     /// Whether this is the run's last update.
     pub finished: bool,
+    /// Its metrics, once a [`Ledger`] has made them.
+    pub frame: Option<Arc<Frame>>,
+}
+
+impl Update {
+    /// One without metrics.
+    pub fn new(snapshot: Arc<Snapshot>, traces: Vec<Trace>, finished: bool) -> Self {
+        Self { snapshot, traces, finished, frame: None }
+    }
+
+    /// Adds the metrics. The rank's file and its backends get the same, so that `stagelog push`
+    /// can never contradict what a server has.
+    pub fn with_frame(self, ledger: &mut Ledger, health: &Health) -> Self {
+        Self { frame: Some(Arc::new(ledger.frame(&self.snapshot, health, self.finished))), ..self }
+    }
 }
 
 /// The backends that the settings name, checked and not yet contacted.
-#[derive(Default)]
 pub struct Backends {
+    run_series: usize,
     metrics: Option<Box<dyn Backend>>,
     traces: Option<Box<dyn Backend>>,
 }
@@ -50,7 +68,18 @@ pub struct Backends {
 impl Backends {
     /// Checks every backend's settings, without touching the network.
     pub fn from_settings(settings: &Settings) -> Result<Self, SettingError> {
-        Ok(Self { metrics: wanted::metrics(settings)?, traces: wanted::traces(settings)? })
+        let positive = |text: &str| text.parse().ok().filter(|&series| series > 0);
+        let run_series = settings.parse("STAGELOG_SERIES", "a number above 0", positive)?;
+        Ok(Self {
+            run_series: run_series.unwrap_or(DEFAULT_SERIES),
+            metrics: wanted::metrics(settings)?,
+            traces: wanted::traces(settings)?,
+        })
+    }
+
+    /// The ledger of one rank of `ranks`, with the settings' budget of series.
+    pub fn ledger(&self, ranks: u32, interval: Duration) -> Ledger {
+        Ledger::new(ranks, interval, self.run_series)
     }
 
     /// Whether the settings name no backend.
@@ -64,14 +93,9 @@ impl Backends {
     }
 
     /// Spawns the backends' tasks on the current tokio runtime, which needs I/O and time.
-    pub fn start(
-        self,
-        identity: Arc<Identity>,
-        health: Arc<Health>,
-        interval: Duration,
-    ) -> Exporter {
+    pub fn start(self, identity: Arc<Identity>, health: Arc<Health>) -> Exporter {
         let (deadline, closing) = Closing::new();
-        let context = Context { identity, health, interval, closing };
+        let context = Context { identity, health, closing };
         let mut tasks = JoinSet::new();
         let inlets = self.all().map(|backend| backend.start(&context, &mut tasks)).collect();
         Exporter { inlets, tasks, deadline }
@@ -121,7 +145,6 @@ impl Exporter {
 struct Context {
     identity: Arc<Identity>,
     health: Arc<Health>,
-    interval: Duration,
     closing: Closing,
 }
 

@@ -33,7 +33,7 @@ pub fn traces(settings: &Settings) -> Wanted {
 }
 
 /// The setting that asks for OTLP, unless another turns it off.
-fn asks_for_traces(settings: &Settings) -> Result<Option<&'static str>, SettingError> {
+pub fn asks_for_traces(settings: &Settings) -> Result<Option<&'static str>, SettingError> {
     let lists = |name, word| settings.list(name).iter().any(|item| item.eq_ignore_ascii_case(word));
     let by_name = lists(TRACES_EXPORTER, "otlp").then_some(TRACES_EXPORTER);
     let asking = first_set(settings, &[TRACES_ENDPOINT, ENDPOINT]).or(by_name);

@@ -12,6 +12,7 @@ use super::format::{FileError, Header};
 use super::pack::{self, Packer};
 use super::reader::{Details, History, Place, Rank, RankFile};
 use super::{rank_file_name, rank_of_file_name};
+use crate::export::metrics::Frame;
 
 /// How many files have a say in which launch a directory holds, so that a stray one is outvoted.
 const VOTERS: usize = 5;
@@ -195,6 +196,12 @@ impl Run {
     /// Reads one rank's totals and history, and none of its traces.
     pub fn history(&self, rank: u32) -> Result<History, FileError> {
         self.file(rank)?.history()
+    }
+
+    /// Reads the metrics that one rank published, oldest first: the latest, and those kept from
+    /// after the given time. There are none if the file had no room for them.
+    pub fn frames(&self, rank: u32, after_unix_millis: i64) -> Result<Vec<Frame>, FileError> {
+        self.file(rank)?.frames(after_unix_millis)
     }
 
     /// One rank's file as it is, for a pack.

@@ -20,6 +20,9 @@ pub(super) const HEADER: u32 = 1;
 pub(super) const TOTALS: u32 = 2;
 pub(super) const HISTORY: u32 = 3;
 pub(super) const TRACE: u32 = 4;
+pub(super) const SERIES: u32 = 16;
+pub(super) const LATEST_FRAME: u32 = 17;
+pub(super) const EARLIER_FRAME: u32 = 18;
 /// By [`stagelog_layer::snapshot::LapEnd`].
 pub(super) const LAPS: [u32; 2] = [5, 6];
 
@@ -44,6 +47,9 @@ pub struct Header {
     /// The size of all later sections, which tells a file that is cut short without reading them.
     #[prost(uint64, tag = "6")]
     pub body_bytes: u64,
+    /// How many traces the rank has completed, which tells a relay whether to read them.
+    #[prost(uint64, tag = "15")]
+    pub traces_made: u64,
 }
 
 /// Why one rank's file, or a part of it, cannot be used.

@@ -18,8 +18,12 @@ pub(super) struct History {
 
 impl History {
     pub fn offer(&mut self, snapshot: &Snapshot) {
+        self.offer_section(|| format::section(format::HISTORY, &without_names(snapshot)));
+    }
+
+    pub fn offer_section(&mut self, section: impl FnOnce() -> Vec<u8>) {
         if self.offered.trailing_zeros() >= self.halvings {
-            let section = format::section(format::HISTORY, &without_names(snapshot));
+            let section = section();
             self.bytes += section.len();
             self.sections.push(section);
         }

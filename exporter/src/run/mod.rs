@@ -4,6 +4,7 @@
 
 mod directory;
 mod format;
+mod frames;
 mod history;
 #[cfg(feature = "pack")]
 mod pack;

@@ -10,6 +10,7 @@ use stagelog_layer::snapshot::{LapEnd, LapSample, Snapshot, Trace};
 use super::format::{self, FileError, Header, Sections};
 use super::history::with_names;
 use super::validate::{self, decode};
+use crate::export::metrics::Frame;
 
 /// How much is read of history and traces; four times what a writer keeps.
 const MAX_DETAIL_BYTES: u64 = 8 << 20;
@@ -188,7 +189,7 @@ impl RankFile {
         let mut body = Vec::new();
         while self.sections.offset < limit {
             match self.sections.next() {
-                Ok(Some((format::HISTORY | format::TRACE, _))) => {}
+                Ok(Some((format::HISTORY | format::TRACE | format::EARLIER_FRAME, _))) => {}
                 Ok(Some((kind, payload))) => body.extend(format::framed(kind, &payload)),
                 Err(cause) if body.is_empty() => return Err(cause),
                 _ => break,
@@ -196,6 +197,11 @@ impl RankFile {
         }
         let header = Header { body_bytes: body.len() as u64, ..self.header };
         Ok([format::preamble(), format::section(format::HEADER, &header), body].concat())
+    }
+
+    pub fn frames(mut self, after_unix_millis: i64) -> Result<Vec<Frame>, FileError> {
+        let limit = self.sections.offset + 4 * MAX_DETAIL_BYTES;
+        super::frames::read(&mut self.sections, limit, after_unix_millis)
     }
 
     pub fn details(mut self) -> Result<Details, FileError> {

@@ -8,20 +8,24 @@ use std::time::Duration;
 use stagelog_layer::snapshot::{LapSeries, Snapshot, Trace};
 
 use super::format::{self, Header};
+use super::frames::KeptFrames;
 use super::history::History;
 use super::rank_file_name;
 use super::traces::KeptTraces;
+use crate::export::metrics::Frame;
 use crate::health::Trouble;
 use crate::identity::Identity;
 
 /// What totals, history and traces may take of a file's 2 MB. Laps take under 200 KB.
 const BUDGET_BYTES: usize = 1_690_000;
+const FRAMES_PERCENT: usize = 22;
 const HISTORY_PERCENT: usize = 40;
 
 /// Keeps one rank's file up to date, in memory that does not grow with the run's length.
 pub struct Writer {
     path: PathBuf,
     header: Header,
+    frames: KeptFrames,
     history: History,
     traces: KeptTraces,
 }
@@ -35,9 +39,15 @@ impl Writer {
         Self {
             path: directory.join(rank_file_name(identity.rank)),
             header: Header { identity, interval_nanos, ..Header::default() },
+            frames: KeptFrames::default(),
             history: History::default(),
             traces: KeptTraces::default(),
         }
+    }
+
+    /// Has the next write store the metrics that the rank publishes, for `stagelog push`.
+    pub fn add_frame(&mut self, frame: &Frame) {
+        self.frames.add(frame);
     }
 
     /// Replaces the file in one step, so that a reader sees the old one or the new one, whole.
@@ -53,6 +63,7 @@ impl Writer {
     ) -> io::Result<()> {
         let fixed = totals_and_laps(snapshot);
         let room = BUDGET_BYTES.saturating_sub(fixed[0].len());
+        let room = room - self.frames.shrink_to(room * FRAMES_PERCENT / 100);
         let history_room = room * HISTORY_PERCENT / 100;
         self.history.shrink_to(history_room);
         for trace in traces {
@@ -60,11 +71,13 @@ impl Writer {
         }
         self.traces.shrink_to(room - history_room);
 
-        let body: Vec<&Vec<u8>> =
-            (fixed.iter()).chain(self.history.sections()).chain(self.traces.sections()).collect();
+        let latest = fixed[..1].iter().chain(self.frames.latest()).chain(&fixed[1..]);
+        let earlier = self.frames.earlier().chain(self.history.sections());
+        let body: Vec<&Vec<u8>> = latest.chain(earlier).chain(self.traces.sections()).collect();
         self.header.start_unix_nanos = snapshot.unix_nanos.saturating_sub(snapshot.wall_nanos);
         self.header.finished = finished;
         self.header.troubles = troubles;
+        self.header.traces_made += traces.len() as u64;
         self.header.body_bytes = body.iter().map(|section| section.len() as u64).sum();
         let outcome = self.replace_file(&body);
         self.history.offer(snapshot);

@@ -35,7 +35,7 @@ pub(super) struct Closing {
 impl Closing {
     pub async fn close(self, exporter: Exporter, Ending { update, deadline, print }: Ending) {
         let snapshot = update.snapshot.clone();
-        let last = |snapshot, traces| Update { snapshot, traces, finished: true };
+        let last = |snapshot, traces| Update::new(snapshot, traces, true);
         let stored_troubles = self.health.troubles();
         let written = self.store.save(&update);
         exporter.send(update);

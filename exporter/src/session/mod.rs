@@ -112,7 +112,7 @@ impl Session {
         if let State::Running(end) =
             std::mem::replace(&mut *state, State::Finished(snapshot.clone()))
         {
-            let update = Update { snapshot: snapshot.clone(), traces, finished: true };
+            let update = Update::new(snapshot.clone(), traces, true);
             // Fails only if the thread never started, which has had its warning.
             let _ = end.send(Ending { update, deadline, print });
         }

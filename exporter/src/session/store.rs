@@ -72,12 +72,14 @@ impl Store {
         let (written, answer) = oneshot::channel();
         let Some(mailbox) = &self.0 else { return answer };
         let mut mail = mailbox.mail.lock();
-        let mut traces = mail.update.take().map(|update| update.traces).unwrap_or_default();
+        let unwritten = mail.update.take().map(|update| (update.traces, update.frame));
+        let (mut traces, frame) = unwritten.unwrap_or_default();
         if traces.iter().map(|trace| trace.spans.len()).sum::<usize>() < WAITING_SPANS {
             traces.extend_from_slice(&update.traces);
         }
         let (snapshot, finished) = (update.snapshot.clone(), update.finished);
-        mail.update = Some(Update { snapshot, traces, finished });
+        mail.update =
+            Some(Update { snapshot, traces, finished, frame: update.frame.clone().or(frame) });
         mail.written = Some(written);
         mailbox.changed.notify_one();
         answer
@@ -120,6 +122,7 @@ impl Disk {
                     self.health.failed(OUTPUT, error, 0);
                 }
             }
+            self.health.count_cpu_time();
             drop(started.take());
         }
     }
@@ -136,6 +139,9 @@ impl Disk {
                     .insert((Writer::new(directory.clone(), identity, self.interval), directory))
             }
         };
+        if let Some(frame) = &update.frame {
+            writer.add_frame(frame);
+        }
         writer.write(&update.snapshot, &update.traces, self.health.troubles(), update.finished)?;
         Ok(directory.clone())
     }

@@ -12,6 +12,7 @@ use tokio::time::{sleep, sleep_until, timeout};
 use super::closing::Closing;
 use super::store::Store;
 use super::{Plan, threads};
+use crate::export::metrics::Ledger;
 use crate::export::{Exporter, Update};
 use crate::health::{Health, warn};
 use crate::identity::Identity;
@@ -62,7 +63,8 @@ impl Ticker {
         let mut identity = launch.identity.clone();
         // One warning is enough for a job; other ranks' troubles reach the report.
         let health = Arc::new(Health::new(identity.rank > 0));
-        let first = snapshot(&recorder);
+        let mut ledger = backends.ledger(identity.ranks, options.interval);
+        let first = snapshot(&recorder).with_frame(&mut ledger, &health);
         let (store, named) = Store::start(&recorder, launch, &options, &health, started);
         store.save(&first);
 
@@ -76,13 +78,12 @@ impl Ticker {
             {
                 identity.run = run;
             }
-            let exporter =
-                backends.start(Arc::new(identity.clone()), health.clone(), options.interval);
+            let exporter = backends.start(Arc::new(identity.clone()), health.clone());
             exporter.send(first);
-            let outputs = outputs.insert(Outputs { store, exporter, unsent: None });
+            let outputs = outputs.insert(Outputs { store, exporter, ledger, unsent: None });
             tokio::select! {
                 ending = ending => ending.ok(),
-                () = outputs.feed(&recorder, &identity, options.interval) => None,
+                () = outputs.feed(&recorder, &identity, &health, options.interval) => None,
             }
         };
         let ending = tokio::select! {
@@ -90,11 +91,15 @@ impl Ticker {
             () = watch_meters(&recorder, &mut neighbours) => None,
         };
         drop(neighbours);
-        if let Some((mut ending, Outputs { store, exporter, unsent })) = ending.zip(outputs) {
+        if let Some((mut ending, Outputs { store, exporter, mut ledger, unsent })) =
+            ending.zip(outputs)
+        {
             let regions = ending.update.snapshot.regions.len() as u32;
             let traces = unsent.into_iter().flat_map(|update| update.traces);
             let known = |trace: &Trace| trace.spans.iter().all(|span| span.region < regions);
             ending.update.traces.splice(..0, traces.filter(known));
+            health.count_cpu_time();
+            ending.update = ending.update.with_frame(&mut ledger, &health);
             Closing { identity, health, store, report: options.report, wants_traces }
                 .close(exporter, ending)
                 .await;
@@ -104,12 +109,13 @@ impl Ticker {
 
 fn snapshot(recorder: &Recorder) -> Update {
     let (snapshot, traces) = recorder.snapshot();
-    Update { snapshot: Arc::new(snapshot), traces, finished: false }
+    Update::new(Arc::new(snapshot), traces, false)
 }
 
 struct Outputs {
     store: Store,
     exporter: Exporter,
+    ledger: Ledger,
     /// An update that is waiting for this rank's turn.
     unsent: Option<Update>,
 }
@@ -117,7 +123,13 @@ struct Outputs {
 impl Outputs {
     /// Never returns. All ranks take snapshots at the same times, so that they compare, and then
     /// take turns at the disk and the servers.
-    async fn feed(&mut self, recorder: &Recorder, identity: &Identity, interval: Duration) {
+    async fn feed(
+        &mut self,
+        recorder: &Recorder,
+        identity: &Identity,
+        health: &Health,
+        interval: Duration,
+    ) {
         let start = tokio::time::Instant::now();
         let turn = (interval.mul_f64(0.8) / identity.ranks).min(Duration::from_millis(20));
         let is_wide = identity.ranks > WIDE_RUN;
@@ -131,6 +143,8 @@ impl Outputs {
             }
             // One taken just after the last must not be sent before it.
             if let Some(update) = self.unsent.take_if(|_| !recorder.is_finished()) {
+                health.count_cpu_time();
+                let update = update.with_frame(&mut self.ledger, health);
                 self.store.save(&update);
                 self.exporter.send(update);
             }

@@ -9,9 +9,10 @@ use crate::export::catalogue::{self, Metric};
 use crate::flat::FlatRow;
 
 /// The columns of an account. The performance counters follow these.
-pub const COLUMNS: [&Metric; 9] = [
+pub const COLUMNS: [&Metric; 10] = [
     catalogue::CALLS,
     catalogue::SELF_SECONDS,
+    catalogue::STAGE_SECONDS,
     catalogue::SECONDS,
     catalogue::WAIT_SECONDS,
     catalogue::IO_SECONDS,
@@ -22,8 +23,10 @@ pub const COLUMNS: [&Metric; 9] = [
 ];
 pub const CALLS: usize = 0;
 pub const SELF_TIME: usize = 1;
+/// Only the main thread's stages have it.
+pub const STAGE_TIME: usize = 2;
 /// The one column that does not sum.
-pub const INCLUSIVE_TIME: usize = 2;
+pub const INCLUSIVE_TIME: usize = 3;
 
 /// The labels of a row.
 #[derive(Clone)]
@@ -67,6 +70,10 @@ pub struct Cell {
 }
 
 impl Cell {
+    pub fn is_unlisted(&self) -> bool {
+        self.measured.is_some() && self.series.is_none()
+    }
+
     /// Negative where an estimate has fallen below what was published.
     pub fn owed(&self) -> f64 {
         self.measured.map_or(0.0, |measured| measured - self.credited)
@@ -88,6 +95,7 @@ impl Account {
         let fixed: [_; COLUMNS.len()] = [
             Some(row.calls as f64),
             Some(row.own.nanos as f64),
+            None,
             Some(row.inclusive.nanos as f64),
             counted(row.wait_nanos as f64),
             counted(row.io_nanos as f64),
@@ -98,6 +106,7 @@ impl Account {
         ];
         let counters = counter_columns.iter().zip(&row.own.counters);
         let counters = counters.map(|(&column, &count)| (column, Some(count)));
+        self.cells.reserve_exact(columns - self.cells.len());
         self.cells.resize(columns, Cell::default());
         for (column, amount) in fixed.into_iter().enumerate().chain(counters) {
             let cell = &mut self.cells[column];
@@ -107,8 +116,7 @@ impl Account {
 
     /// The columns that have a figure and no series of their own.
     pub fn unlisted(&self) -> impl Iterator<Item = usize> {
-        let lacks = |cell: &Cell| cell.measured.is_some() && cell.series.is_none();
-        self.cells.iter().enumerate().filter(move |(_, cell)| lacks(cell)).map(|(at, _)| at)
+        self.cells.iter().enumerate().filter(|(_, cell)| cell.is_unlisted()).map(|(at, _)| at)
     }
 
     pub fn is_listed(&self) -> bool {

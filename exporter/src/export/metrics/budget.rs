@@ -5,11 +5,11 @@ pub const DEFAULT_SERIES: usize = 140_000;
 /// Past this many ranks an event gets only calls and self seconds.
 const WIDE_RANKS: u32 = 64;
 /// Room for a rank's gauges, a few stages and `other`.
-const LEAST_PER_RANK: usize = 48;
+const LEAST_PER_RANK: usize = 64;
 /// This bounds a rank's memory.
 const MOST_PER_RANK: usize = 12_000;
 /// The gauges and health counters of a rank, which are never refused.
-const FIXED: usize = 14;
+const FIXED: usize = 21;
 const WEEK_MINUTES: f64 = 7.0 * 24.0 * 60.0;
 
 /// Who asks for series.

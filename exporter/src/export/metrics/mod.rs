@@ -4,7 +4,9 @@
 
 mod account;
 mod budget;
+mod exemplars;
 mod series;
+mod stored;
 #[cfg(test)]
 mod tests;
 
@@ -12,25 +14,24 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use stagelog_layer::snapshot::Snapshot;
+use stagelog_layer::snapshot::{MAIN_STAGE, Snapshot};
 
-use self::account::{Account, COLUMNS, INCLUSIVE_TIME, Place, SELF_TIME};
+use self::account::{Account, COLUMNS, INCLUSIVE_TIME, Place, SELF_TIME, STAGE_TIME};
 pub use self::budget::DEFAULT_SERIES;
 use self::budget::{Budget, Claim};
-pub(super) use self::series::rank_labels;
-pub use self::series::{Frame, Series};
+pub use self::exemplars::Exemplar;
+pub use self::series::{Frame, RankLabels, Series};
 use self::series::{Table, label};
+pub(crate) use self::stored::{StoredFrame, StoredSeries};
 use super::catalogue;
 use crate::flat::{self, FlatRow};
-use crate::health::Trouble;
-use crate::identity::Identity;
+use crate::health::{Health, Trouble};
 
 /// An event with this part of an interval may draw on the reserve.
 const HOT_SHARE: f64 = 0.05;
 
 /// One rank's running account of what it has published.
 pub struct Ledger {
-    rank_labels: Arc<[Arc<str>; 4]>,
     ranks: u32,
     interval: Duration,
     budget: Budget,
@@ -40,31 +41,33 @@ pub struct Ledger {
     counters: Vec<Arc<str>>,
     last_unix_millis: Option<i64>,
     last_wall_nanos: u64,
+    /// When a region had last ended as of the last snapshot, and how long ago that was then.
+    pause: (u64, u64),
 }
 
 impl Ledger {
     /// `run_series` is the budget of all ranks together, such as [`DEFAULT_SERIES`].
-    pub fn new(identity: &Identity, interval: Duration, run_series: usize) -> Self {
+    pub fn new(ranks: u32, interval: Duration, run_series: usize) -> Self {
         Self {
-            rank_labels: Arc::new(rank_labels(identity)),
-            ranks: identity.ranks,
+            ranks,
             interval,
-            budget: Budget::new(run_series, identity.ranks),
+            budget: Budget::new(run_series, ranks),
             table: Table::default(),
             accounts: Vec::new(),
             account_of: HashMap::new(),
             counters: Vec::new(),
             last_unix_millis: None,
             last_wall_nanos: 0,
+            pause: (0, 0),
         }
     }
 
     /// The series as of `snapshot`, which must be well formed and no older than the last one.
-    pub fn frame(&mut self, snapshot: &Snapshot, troubles: &[Trouble], finished: bool) -> Frame {
+    pub fn frame(&mut self, snapshot: &Snapshot, health: &Health, finished: bool) -> Frame {
         let rows = flat::table(snapshot, &flat::figures(snapshot));
         self.read(&rows, &snapshot.counter_names);
         let sides = 1 + usize::from(rows.iter().any(|row| row.workers));
-        self.budget.advance(snapshot.wall_nanos, finished, sides * (self.columns() - 1));
+        self.budget.advance(snapshot.wall_nanos, finished, sides * (self.columns() - 2) + 1);
 
         let costliest = self.costliest_first();
         self.admit_stages(&costliest, &rows);
@@ -74,7 +77,9 @@ impl Ledger {
             self.hand_out(column, &costliest);
         }
         self.publish_progress(snapshot, finished);
-        self.publish_health(snapshot, troubles, unlisted_values);
+        self.publish_pace(snapshot);
+        self.publish_activity(&rows);
+        self.publish_health(snapshot, health, unlisted_values);
 
         self.last_wall_nanos = snapshot.wall_nanos;
         let millis = |nanos: u64| (nanos / 1_000_000) as i64;
@@ -87,7 +92,6 @@ impl Ledger {
             finished,
             series: self.table.series.clone(),
             values: self.table.values(),
-            rank_labels: self.rank_labels.clone(),
         }
     }
 
@@ -110,6 +114,10 @@ impl Ledger {
             account.new = false;
             account.cells.resize(columns, Default::default());
         }
+        let mut stage_nanos: HashMap<&str, f64> = HashMap::new();
+        for row in rows.iter().filter(|row| !row.workers) {
+            *stage_nanos.entry(row.stage).or_default() += row.own.nanos as f64;
+        }
         for row in rows {
             let key = (row.workers, row.stage.to_owned(), row.event.map(str::to_owned));
             let at = *self.account_of.entry(key).or_insert_with(|| {
@@ -117,6 +125,9 @@ impl Ledger {
                 self.accounts.len() - 1
             });
             self.accounts[at].read(row, &counter_columns, columns);
+            if !row.workers && row.event.is_none() {
+                self.accounts[at].cells[STAGE_TIME].measured = stage_nanos.get(row.stage).copied();
+            }
         }
     }
 
@@ -161,28 +172,33 @@ impl Ledger {
         for &at in &costliest[..stages] {
             self.admit(at, INCLUSIVE_TIME, Claim::Stage);
         }
-        if self.budget.wide {
-            // These are a stage's figures too, and no event will have series for them.
-            for &at in &costliest[stages..] {
-                let details = self.accounts[at].unlisted().filter(|&it| it > INCLUSIVE_TIME);
-                for column in details.collect::<Vec<_>>() {
-                    let series = self.series(&self.accounts[at].place.other_event(), column);
-                    self.claim(series, Claim::StageDetail);
-                }
-            }
-        }
-        for &at in &costliest[..stages] {
-            if self.accounts[at].is_listed() {
-                self.admit(at, usize::MAX, Claim::StageDetail);
+        // Column by column, so that every stage has its joules before any has its page faults.
+        for column in INCLUSIVE_TIME + 1..self.columns() {
+            for &at in &costliest[..if self.budget.wide { costliest.len() } else { stages }] {
+                self.admit_detail(at, column);
             }
         }
         for row in rows.iter().filter(|row| row.event.is_none()) {
             let series = Place::of(row).series(catalogue::PEAK_MEMORY, None);
             if let Some(peak) = row.peak_bytes
-                && self.claim(series.clone(), Claim::StageDetail).is_some()
+                && (row.stage == MAIN_STAGE
+                    || self.claim(series.clone(), Claim::StageDetail).is_some())
             {
                 self.table.raise(series, peak as f64);
             }
+        }
+    }
+
+    /// In a wide run, an event's further figures go to the `other` of its stage.
+    fn admit_detail(&mut self, at: usize, column: usize) {
+        let account = &self.accounts[at];
+        if !account.cells[column].is_unlisted() {
+            return;
+        }
+        if account.place.event.is_some() {
+            self.claim(self.series(&account.place.other_event(), column), Claim::StageDetail);
+        } else if account.is_listed() {
+            self.admit(at, column, Claim::StageDetail);
         }
     }
 
@@ -257,7 +273,35 @@ impl Ledger {
         }
     }
 
-    fn publish_health(&mut self, snapshot: &Snapshot, troubles: &[Trouble], values: usize) {
+    /// What tells a hang from a program that is slow by nature, or in its one long stage.
+    fn publish_pace(&mut self, snapshot: &Snapshot) {
+        let last_end = snapshot.last_end_unix_nanos.max(start(snapshot));
+        let now = (last_end, snapshot.unix_nanos.saturating_sub(last_end));
+        let (end_before, pause_before) = std::mem::replace(&mut self.pause, now);
+        // The time of an end is converted anew for each snapshot, and may move a little.
+        let over = if last_end > end_before + pause_before / 2 { pause_before } else { 0 };
+        self.table.raise(Series::of_rank(catalogue::LONGEST_PAUSE), over as f64);
+
+        let is_open = |region| snapshot.open.iter().any(|open| open.region == region);
+        let mut rows = snapshot.rows.iter().filter(|row| !row.workers && row.calls > 1);
+        let repeating = rows.any(|row| is_open(row.region));
+        self.table.set(Series::of_rank(catalogue::REPEATING), u8::from(repeating).into());
+    }
+
+    fn publish_activity(&mut self, rows: &[FlatRow]) {
+        let sum = |nanos: fn(&FlatRow) -> u64| -> f64 {
+            rows.iter().filter(|row| !row.workers).map(|row| nanos(row) as f64).sum()
+        };
+        let (wait, io) = (sum(|row| row.wait_nanos), sum(|row| row.io_nanos));
+        let compute = sum(|row| row.own.nanos) - wait - io;
+        for (activity, nanos) in [("compute", compute), ("wait", wait), ("io", io)] {
+            self.table.raise(Series::named(catalogue::ACTIVITY_SECONDS, activity), nanos);
+        }
+    }
+
+    fn publish_health(&mut self, snapshot: &Snapshot, health: &Health, values: usize) {
+        let troubles = &health.troubles();
+        self.table.raise(Series::of_rank(catalogue::OWN_CPU), health.cpu_nanos() as f64);
         let unlisted = values + self.accounts.iter().filter(|it| !it.is_listed()).count();
         self.table.set(Series::of_rank(catalogue::UNLISTED), unlisted as f64);
         let lost: f64 = troubles.iter().map(|trouble| trouble.lost_spans as f64).sum();

@@ -23,7 +23,7 @@ pub struct Series {
     /// Its entry in the catalogue.
     pub metric: &'static Metric,
     /// In the order of [`Metric::labels`].
-    values: [Option<Arc<str>>; 4],
+    pub(super) values: [Option<Arc<str>>; 4],
 }
 
 impl Series {
@@ -38,6 +38,19 @@ impl Series {
     pub(super) fn named(metric: &'static Metric, name: &str) -> Self {
         Self::new(metric, [Some(label(name)), None, None, None])
     }
+
+    /// The series of `metric` with these labels, by name. Those that it does not have are ignored.
+    pub fn with_labels(metric: &'static Metric, labels: &[(&str, &str)]) -> Self {
+        let value = |at: usize| labels.iter().find(|(name, _)| Some(name) == metric.labels.get(at));
+        Self::new(metric, std::array::from_fn(|at| Some(label(value(at)?.1))))
+    }
+
+    /// All its labels but its name. None is empty.
+    pub fn labels<'a>(&'a self, rank: &'a RankLabels) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let names = RANK_LABELS.iter().chain(self.metric.labels);
+        let values = rank.0.iter().chain(&self.values);
+        names.zip(values).filter_map(|(&name, value)| Some((name, value.as_deref()?)))
+    }
 }
 
 /// Every series of one rank at one moment.
@@ -51,23 +64,29 @@ pub struct Frame {
     pub finished: bool,
     /// Later frames only append.
     pub series: Arc<Vec<Arc<Series>>>,
-    /// One for each series.
+    /// One for each series. A frame from a file may list later series too, which have none.
     pub values: Vec<f64>,
-    pub(super) rank_labels: Arc<[Arc<str>; 4]>,
-}
-
-impl Frame {
-    /// All labels of a series but its name. None is empty.
-    pub fn labels<'a>(&'a self, series: &'a Series) -> impl Iterator<Item = (&'a str, &'a str)> {
-        let of_rank = RANK_LABELS.into_iter().zip(self.rank_labels.iter().map(|value| &**value));
-        let own = series.metric.labels.iter().zip(&series.values);
-        of_rank.chain(own.filter_map(|(&name, value)| Some((name, value.as_deref()?))))
-    }
 }
 
 /// The values of [`RANK_LABELS`].
-pub(in crate::export) fn rank_labels(identity: &Identity) -> [Arc<str>; 4] {
-    [&identity.job, &identity.run, &identity.rank.to_string(), &identity.host].map(|it| label(it))
+#[derive(Clone, Debug)]
+pub struct RankLabels([Option<Arc<str>>; 4]);
+
+impl RankLabels {
+    /// Those of one rank.
+    pub fn of(Identity { job, run, rank, host, .. }: &Identity) -> Self {
+        Self([job, run, &rank.to_string(), host].map(|name| Some(label(name))))
+    }
+
+    /// Those of figures that stand for a whole run, which have no `rank` and no `host`.
+    pub fn of_run(job: &str, run: &str) -> Self {
+        Self([Some(label(job)), Some(label(run)), None, None])
+    }
+
+    /// Each label's name and value.
+    pub fn pairs(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        RANK_LABELS.into_iter().zip(&self.0).filter_map(|(name, it)| Some((name, it.as_deref()?)))
+    }
 }
 
 /// The series published so far. None ever leaves.

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use stagelog_layer::snapshot::{Kind, Region, Row, Value};
+use stagelog_layer::snapshot::{Kind, Open, Region, Row, Value};
 
 use super::*;
 use crate::export::catalogue::Metric;
@@ -15,10 +15,9 @@ struct Program {
 
 impl Program {
     fn new(ranks: u32) -> Self {
-        let identity = Identity { ranks, ..Identity::default() };
         let counter_names = ["a", "b", "c", "d", "e", "f"].map(String::from).into();
         let snapshot = Snapshot { unix_nanos: 1000 * SECOND, counter_names, ..Snapshot::default() };
-        let ledger = Ledger::new(&identity, Duration::from_secs(10), DEFAULT_SERIES);
+        let ledger = Ledger::new(ranks, Duration::from_secs(10), DEFAULT_SERIES);
         let mut program = Self { snapshot, ledger };
         program.region(0, "", Kind::Stage);
         program
@@ -59,16 +58,16 @@ impl Program {
     }
 
     fn frame(&mut self, finished: bool) -> Frame {
-        self.ledger.frame(&self.snapshot, &[], finished)
+        self.ledger.frame(&self.snapshot, &Health::default(), finished)
     }
 }
 
 /// Sums of a metric by the value of one label; "" stands for series without it.
 fn by(frame: &Frame, metric: &Metric, label: &str) -> BTreeMap<String, f64> {
-    let mut sums = BTreeMap::new();
+    let (mut sums, rank) = (BTreeMap::new(), RankLabels::of_run("", ""));
     for (series, value) in frame.series.iter().zip(&frame.values) {
         if series.metric == metric {
-            let key = frame.labels(series).find(|&(name, _)| name == label).unwrap_or_default().1;
+            let key = series.labels(&rank).find(|&(name, _)| name == label).unwrap_or_default().1;
             *sums.entry(key.to_owned()).or_default() += value;
         }
     }
@@ -154,6 +153,9 @@ fn whatever_the_program_sums_are_right_nothing_falls_and_the_budget_holds() {
             assert_eq!(by(&frame, catalogue::COUNTER, "counter")["f"], calls);
             let wall = program.snapshot.wall_nanos as f64 / 1e9;
             assert!((sum(&frame, catalogue::SELF_SECONDS) - wall).abs() <= wall * 1e-12);
+            for metric in [catalogue::STAGE_SECONDS, catalogue::ACTIVITY_SECONDS] {
+                assert!((sum(&frame, metric) - wall).abs() <= wall * 1e-12);
+            }
             assert!(frame.series.len() * ranks as usize <= DEFAULT_SERIES, "seed {seed}");
             last = frame;
         }
@@ -190,4 +192,22 @@ fn what_was_not_measured_is_absent_and_an_empty_name_is_not_the_stage() {
     assert!(by(&frame, catalogue::BYTES, "").is_empty());
     let calls = by(&frame, catalogue::CALLS, "event");
     assert_eq!((calls[""], calls["(unnamed)"]), (0.0, 1.0));
+}
+
+#[test]
+fn a_pause_sets_the_pace_only_once_it_is_over() {
+    let mut program = Program::new(1);
+    let event = program.events(1, 1)[0];
+    let mut after = |seconds: u64, ended: bool| {
+        program.call(event, seconds * SECOND);
+        program.snapshot.open = vec![Open { region: event, nanos: 0 }];
+        if ended {
+            program.snapshot.last_end_unix_nanos = program.snapshot.unix_nanos;
+        }
+        let frame = program.frame(false);
+        [catalogue::LONGEST_PAUSE, catalogue::REPEATING].map(|metric| sum(&frame, metric))
+    };
+    assert_eq!(after(10, true), [0.0, 0.0]);
+    assert_eq!([after(10, false), after(10, false)], [[0.0, 1.0]; 2]);
+    assert_eq!([after(10, true), after(99, false)], [[20.0, 1.0]; 2]);
 }

@@ -1,7 +1,7 @@
 //! Traces by OTLP: a bounded queue, and batches in which no span goes before its parent.
 
-mod spans;
-mod wire;
+pub(super) mod spans;
+pub(super) mod wire;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -22,13 +22,13 @@ use crate::settings::{SettingError, Settings};
 
 const OUTPUT: &str = "OTLP";
 const MOST_QUEUED_BYTES: usize = 6 << 20;
-const MOST_SPANS_A_REQUEST: usize = 1024;
+pub const MOST_SPANS_A_REQUEST: usize = 1024;
 /// As protobuf. JSON takes some three times as much, and receivers take 4 MiB by default.
-const MOST_BYTES_A_REQUEST: usize = 512 << 10;
+pub const MOST_BYTES_A_REQUEST: usize = 512 << 10;
 
 pub struct Otlp {
-    endpoint: Endpoint,
-    resource: Resource,
+    pub endpoint: Endpoint,
+    pub resource: Resource,
 }
 
 impl Otlp {

@@ -31,7 +31,7 @@ enum Protocol {
 }
 
 pub struct Endpoint {
-    target: Target,
+    pub target: Target,
     protocol: Protocol,
     gzip: bool,
 }

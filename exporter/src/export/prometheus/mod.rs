@@ -1,19 +1,19 @@
 //! The three ways to Prometheus, all fed the same frames.
 
-mod pushgateway;
-mod remote_write;
+pub(super) mod pushgateway;
+pub(super) mod remote_write;
 mod scrape;
 mod text;
+pub(super) mod write_request;
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use reqwest::Method;
 use tokio::sync::{broadcast, watch};
 use tokio::task::JoinSet;
 
-use super::metrics::{DEFAULT_SERIES, Frame, Ledger};
-use super::net::{Client, Failure, Family, Reply, Target, parse_url};
+use super::metrics::{Exemplar, Frame};
+use super::net::{Client, Failure, Family, Reply, Target, Verdict, parse_url};
 use super::wanted::{LISTEN, PUSHGATEWAY, REMOTE_WRITE};
 use super::{Backend, Context, Inlet, Probe};
 use crate::identity::Identity;
@@ -26,10 +26,9 @@ const QUEUED_FRAMES: usize = 16;
 type Latest = watch::Receiver<Option<Arc<Frame>>>;
 
 pub struct Prometheus {
-    remote_write: Option<Target>,
-    pushgateway: Option<Target>,
+    pub remote_write: Option<Target>,
+    pub pushgateway: Option<Target>,
     listen: Option<scrape::Address>,
-    run_series: usize,
 }
 
 impl Prometheus {
@@ -38,13 +37,10 @@ impl Prometheus {
             let family = Family { settings, prefixes: &[name] };
             settings.text(name).map(|url| Target::new(parse_url(name, &url)?, &family)).transpose()
         };
-        let positive = |text: &str| text.parse().ok().filter(|&series| series > 0);
-        let run_series = settings.parse("STAGELOG_SERIES", "a number above 0", positive)?;
         Ok(Self {
             remote_write: target(REMOTE_WRITE)?.map(remote_write::with_standard_path),
             pushgateway: target(PUSHGATEWAY)?,
             listen: settings.parse(LISTEN, scrape::ACCEPTS, scrape::Address::parse)?,
-            run_series: run_series.unwrap_or(DEFAULT_SERIES),
         })
     }
 }
@@ -62,13 +58,13 @@ impl Backend for Prometheus {
         if let Some(address) = self.listen {
             tasks.spawn(scrape::run(address, latest.subscribe(), context.clone()));
         }
-        let ledger = Mutex::new(Ledger::new(&context.identity, context.interval, self.run_series));
-        let health = context.health.clone();
+        let identity = context.identity.clone();
         Box::new(move |update| {
-            let frame = ledger.lock().frame(&update.snapshot, &health.troubles(), update.finished);
-            let frame = Arc::new(frame);
-            // This fails only where there is no remote write.
-            let _ = history.send(frame.clone());
+            let Some(frame) = update.frame.clone() else { return };
+            if history.receiver_count() > 0 {
+                let exemplars = Exemplar::all(&identity, &update.snapshot, &update.traces);
+                let _ = history.send((frame.clone(), exemplars.into()));
+            }
             latest.send_replace(Some(frame));
         })
     }
@@ -92,5 +88,12 @@ async fn request(
 ) -> Result<Reply, Failure> {
     let reply = client.send(method, headers, body).await?;
     let may_pass = |status| status == 429 || status >= 500;
-    client.check(reply, may_pass, |body| String::from_utf8_lossy(body).into_owned())
+    let outcome = client.check(reply, may_pass, |body| String::from_utf8_lossy(body).into_owned());
+    // Prometheus 2 answers 500 to a sample before its window, which no retry will mend.
+    outcome.map_err(|mut failure| {
+        if failure.to_string().contains("too old sample") {
+            failure.verdict = Verdict::Refused;
+        }
+        failure
+    })
 }

@@ -5,23 +5,27 @@ use bytes::Bytes;
 use reqwest::Method;
 
 use super::{Latest, request, text};
-use crate::export::metrics::rank_labels;
-use crate::export::net::{Client, Target, with_retries};
+use crate::export::metrics::{Frame, RankLabels};
+use crate::export::net::{Client, Failure, Target, with_retries};
 use crate::export::{Context, Probe};
 use crate::identity::Identity;
 
 const OUTPUT: &str = "Pushgateway";
 
 pub async fn run(target: Target, mut latest: Latest, context: Context) {
-    let client = group(target, &context.identity);
+    let rank = RankLabels::of(&context.identity);
+    let client = group(target, &rank);
     let relay = async {
         while latest.changed().await.is_ok() {
             // A retry sends whatever is latest by then.
             let newest = parking_lot::Mutex::new(&mut latest);
             let attempt = || {
                 let frame = newest.lock().borrow_and_update().clone();
-                let body = frame.map(|frame| text::encode(&frame)).unwrap_or_default();
-                request(&client, Method::PUT, &[("content-type", text::CONTENT_TYPE)], body)
+                let (client, rank) = (&client, &rank);
+                async move {
+                    let Some(frame) = frame else { return Ok(()) };
+                    replace(client, &frame, rank).await
+                }
             };
             if let Err(failure) = with_retries(&context.closing, attempt).await {
                 context.health.failed(OUTPUT, failure, 0);
@@ -33,10 +37,16 @@ pub async fn run(target: Target, mut latest: Latest, context: Context) {
     }
 }
 
+/// One attempt to replace the rank's [`group`].
+pub async fn replace(client: &Client, frame: &Frame, rank: &RankLabels) -> Result<(), Failure> {
+    let headers = [("content-type", text::CONTENT_TYPE)];
+    request(client, Method::PUT, &headers, text::encode(frame, rank)).await.map(drop)
+}
+
 /// Deletes a group that does not exist, which takes the same rights as a push.
 pub fn probe(target: Target, identity: &Identity) -> Probe {
     let name = format!("{OUTPUT} {}", target.address());
-    let nobody = Identity { run: format!("probe-{:x}", fastrand::u64(..)), ..identity.clone() };
+    let nobody = RankLabels::of_run(&identity.job, &format!("probe-{:x}", fastrand::u64(..)));
     let delete = async move {
         let reply = request(&group(target, &nobody), Method::DELETE, &[], Bytes::new()).await;
         reply.map(drop).map_err(|failure| failure.to_string())
@@ -45,10 +55,10 @@ pub fn probe(target: Target, identity: &Identity) -> Probe {
 }
 
 /// In base64, the gateway takes any text as a label of a group.
-fn group(mut target: Target, identity: &Identity) -> Client {
-    let [job, run, rank, _] = rank_labels(identity);
-    let [job, run] = [job, run].map(|label| BASE64_URL_SAFE.encode(&*label));
+pub fn group(mut target: Target, rank: &RankLabels) -> Client {
+    let part = |(name, value)| format!("/{name}@base64/{}", BASE64_URL_SAFE.encode(value));
+    let key: String = rank.pairs().filter(|&(name, _)| name != "host").map(part).collect();
     let base = target.url.path().trim_end_matches('/').trim_end_matches("/metrics");
-    target.route_to(&format!("{base}/metrics/job@base64/{job}/run@base64/{run}/rank/{rank}"));
+    target.route_to(&format!("{base}/metrics{key}"));
     Client::new(target, false)
 }

@@ -6,16 +6,15 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
-use prost::Message;
 use reqwest::Method;
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 
 use super::request;
+use super::write_request::WriteRequest;
 use crate::export::catalogue::Kind;
 use crate::export::closing::Closing;
-use crate::export::metrics::Frame;
+use crate::export::metrics::{Exemplar, Frame, RankLabels};
 use crate::export::net::{Client, Failure, Target, Verdict, with_retries};
 use crate::export::{Context, Probe};
 
@@ -26,36 +25,12 @@ const HEADERS: &[(&str, &str)] = &[
     ("x-prometheus-remote-write-version", "0.1.0"),
 ];
 /// What Prometheus itself sends at most, so receivers expect it.
-const MOST_SERIES_A_REQUEST: usize = 2000;
+pub const MOST_SERIES_A_REQUEST: usize = 2000;
 /// At exit, a backlog that would take longer gives way to the final totals.
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(1);
 
-#[derive(Message)]
-struct TimeSeries {
-    #[prost(message, repeated, tag = "1")]
-    labels: Vec<Label>,
-    #[prost(message, repeated, tag = "2")]
-    samples: Vec<Sample>,
-}
-
-#[derive(Message)]
-struct Label {
-    #[prost(string, tag = "1")]
-    name: String,
-    #[prost(string, tag = "2")]
-    value: String,
-}
-
-#[derive(Message)]
-struct Sample {
-    #[prost(double, tag = "1")]
-    value: f64,
-    #[prost(int64, tag = "2")]
-    unix_millis: i64,
-}
-
-/// The tag of the series in a `WriteRequest`.
-const SERIES_TAG: u32 = 1;
+/// A frame, and the exemplars of the traces that came with it.
+type Report = (Arc<Frame>, Arc<[Exemplar]>);
 
 pub fn with_standard_path(mut target: Target) -> Target {
     if target.url.path() == "/" {
@@ -68,20 +43,21 @@ pub fn probe(target: Target) -> Probe {
     let name = format!("{OUTPUT} {}", target.address());
     let empty_write = async {
         let client = Client::new(target, false);
-        let reply = request(&client, Method::POST, HEADERS, compress(&[])).await;
+        let reply =
+            request(&client, Method::POST, HEADERS, WriteRequest::default().into_body()).await;
         reply.map(drop).map_err(|failure| failure.to_string())
     };
     (name, Box::pin(empty_write))
 }
 
-pub async fn run(target: Target, frames: Receiver<Arc<Frame>>, context: Context) {
-    let mut writer = Writer::new(target, context.closing.clone());
+pub async fn run(target: Target, frames: Receiver<Report>, context: Context) {
+    let mut writer = Writer::new(target, &context);
     if context.closing.limit(relay(&mut writer, frames, &context)).await.is_none() {
         context.health.failed(OUTPUT, writer.client.too_slow(), 0);
     }
 }
 
-async fn relay(writer: &mut Writer, mut frames: Receiver<Arc<Frame>>, context: &Context) {
+async fn relay(writer: &mut Writer, mut frames: Receiver<Report>, context: &Context) {
     let fell_behind = |writer: &Writer| {
         let why = "too slow for every report; later ones carry the totals";
         context.health.failed(OUTPUT, writer.client.failure(Verdict::Refused, why), 0);
@@ -121,6 +97,7 @@ enum Part {
 /// Writes one rank's frames, in order.
 struct Writer {
     client: Client,
+    rank: RankLabels,
     closing: Closing,
     /// How many series have had their zero taken, or refused for good.
     introduced: usize,
@@ -128,19 +105,21 @@ struct Writer {
 }
 
 impl Writer {
-    fn new(target: Target, closing: Closing) -> Self {
-        let client = Client::new(target, false);
-        Self { client, closing, introduced: 0, series_a_request: MOST_SERIES_A_REQUEST }
+    fn new(target: Target, context: &Context) -> Self {
+        let (client, closing) = (Client::new(target, false), context.closing.clone());
+        let rank = RankLabels::of(&context.identity);
+        Self { client, rank, closing, introduced: 0, series_a_request: MOST_SERIES_A_REQUEST }
     }
 
     /// Zeros go in requests of their own. With one sample a series a request is safe to repeat,
     /// and a zero whose answer was lost can never follow a value.
-    async fn write(&mut self, frame: &Frame) -> Result<(), Failure> {
-        let mut outcome = Ok(());
+    async fn write(&mut self, report: &Report) -> Result<(), Failure> {
+        let (frame, mut outcome) = (&report.0, Ok(()));
         for (part, mut start) in [(Part::Zeros, self.introduced), (Part::Values, 0)] {
             while start < frame.values.len() {
                 let end = frame.values.len().min(start + self.series_a_request);
-                if let Err(failure) = self.send(&encode(frame, part, start..end)).await {
+                let request = self.encode(report, part, start..end);
+                if let Err(failure) = send(&self.client, &self.closing, request).await {
                     match failure.verdict {
                         Verdict::TooLarge if end - start > 1 => {
                             self.series_a_request = (end - start) / 2;
@@ -162,63 +141,25 @@ impl Writer {
         outcome
     }
 
-    async fn send(&self, message: &[u8]) -> Result<(), Failure> {
-        if message.is_empty() {
-            return Ok(());
+    fn encode(&self, (frame, exemplars): &Report, part: Part, range: Range<usize>) -> WriteRequest {
+        let mut request = WriteRequest::default();
+        for (series, &value) in frame.series[range.clone()].iter().zip(&frame.values[range]) {
+            let (sample, exemplars) = match (part, series.metric.kind) {
+                (Part::Zeros, Kind::Gauge) => continue,
+                (Part::Zeros, _) => ((frame.previous_unix_millis, 0.0), &[][..]),
+                (Part::Values, _) => ((frame.unix_millis, value), &exemplars[..]),
+            };
+            request.add(&self.rank, series, [sample], exemplars);
         }
-        let body = compress(message);
-        let attempt = || request(&self.client, Method::POST, HEADERS, body.clone());
-        with_retries(&self.closing, attempt).await.map(drop)
+        request
     }
 }
 
-fn encode(frame: &Frame, part: Part, range: Range<usize>) -> Vec<u8> {
-    let mut message = Vec::new();
-    for (series, &value) in frame.series[range.clone()].iter().zip(&frame.values[range]) {
-        let sample = match (part, series.metric.kind) {
-            (Part::Zeros, Kind::Gauge) => continue,
-            (Part::Zeros, _) => Sample { value: 0.0, unix_millis: frame.previous_unix_millis },
-            (Part::Values, _) => Sample { value, unix_millis: frame.unix_millis },
-        };
-        let all = frame.labels(series).chain([("__name__", series.metric.name)]);
-        let mut labels: Vec<_> =
-            all.map(|(name, value)| Label { name: name.into(), value: value.into() }).collect();
-        labels.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-        let series = TimeSeries { labels, samples: vec![sample] };
-        prost::encoding::message::encode(SERIES_TAG, &series, &mut message);
+/// Sends a request, unless it is empty, with retries.
+pub async fn send(client: &Client, closing: &Closing, write: WriteRequest) -> Result<(), Failure> {
+    if write.is_empty() {
+        return Ok(());
     }
-    message
-}
-
-fn compress(message: &[u8]) -> Bytes {
-    // Snappy fails only past 4 GB.
-    snap::raw::Encoder::new().compress_vec(message).unwrap_or_default().into()
-}
-
-#[cfg(test)]
-mod tests {
-    use stagelog_layer::snapshot::{Region, Row, Snapshot};
-
-    use super::*;
-    use crate::export::metrics::{DEFAULT_SERIES, Ledger};
-
-    // Prometheus 2.42 takes labels that other receivers refuse.
-    #[test]
-    fn labels_are_sorted_unique_and_not_empty() {
-        let snapshot = Snapshot {
-            regions: vec![Region::default()],
-            rows: vec![Row { counters: vec![1.0], ..Row::default() }],
-            counter_names: vec![String::new()],
-            ..Snapshot::default()
-        };
-        let mut ledger = Ledger::new(&Default::default(), Duration::ZERO, DEFAULT_SERIES);
-        let frame = ledger.frame(&snapshot, &[], false);
-        assert!(frame.values.len() > 4);
-        for at in 0..frame.values.len() {
-            let message = encode(&frame, Part::Values, at..at + 1);
-            let labels = TimeSeries::decode_length_delimited(&message[1..]).unwrap().labels;
-            assert!(labels.is_sorted_by(|a, b| a.name < b.name) && labels[0].name == "__name__");
-            assert!(labels.iter().all(|label| !label.value.is_empty()));
-        }
-    }
+    let body = write.into_body();
+    with_retries(closing, || request(client, Method::POST, HEADERS, body.clone())).await.map(drop)
 }

@@ -21,6 +21,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout, timeout_at};
 
 use super::{Latest, text};
+use crate::export::metrics::RankLabels;
 use crate::export::{Context, Probe};
 use crate::identity::Identity;
 
@@ -74,7 +75,8 @@ pub async fn run(address: Address, latest: Latest, context: Context) {
         Some(Err(error)) => return context.health.failed(OUTPUT, error, 0),
         None => return,
     };
-    let endpoint = Arc::new(Endpoint { latest, state: Mutex::default(), collected: Notify::new() });
+    let (rank, state) = (RankLabels::of(&context.identity), Mutex::default());
+    let endpoint = Arc::new(Endpoint { latest, rank, state, collected: Notify::new() });
     let collected = tokio::select! {
         never = accept(listener, &endpoint) => match never {},
         collected = async { endpoint.linger(context.closing.begun().await).await } => collected,
@@ -110,6 +112,7 @@ async fn accept(listener: TcpListener, endpoint: &Arc<Endpoint>) -> Infallible {
 
 struct Endpoint {
     latest: Latest,
+    rank: RankLabels,
     state: Mutex<State>,
     /// Told when the final totals have been written to a client.
     collected: Notify,
@@ -154,7 +157,7 @@ impl Endpoint {
         let mut state = self.state.lock();
         state.note_scrape(request);
         if let Some(frame) = frame.as_ref().filter(|frame| frame.unix_millis != state.page.0) {
-            state.page = (frame.unix_millis, text::encode(frame));
+            state.page = (frame.unix_millis, text::encode(frame, &self.rank));
         }
         let mut response = Response::new(Full::new(state.page.1.clone()));
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(text::CONTENT_TYPE));

@@ -5,13 +5,13 @@ use prometheus::TextEncoder;
 use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
 
 use crate::export::catalogue::{self, Kind};
-use crate::export::metrics::{Frame, Series};
+use crate::export::metrics::{Frame, RankLabels, Series};
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 /// The encoder's model takes a kilobyte a series, so it gets a few at a time.
 const SERIES_AT_ONCE: usize = 256;
 
-pub fn encode(frame: &Frame) -> Bytes {
+pub fn encode(frame: &Frame, rank: &RankLabels) -> Bytes {
     let mut text = String::new();
     for metric in catalogue::ALL {
         let all = frame.series.iter().zip(&frame.values);
@@ -24,7 +24,7 @@ pub fn encode(frame: &Frame) -> Bytes {
                 Kind::Counter => MetricType::COUNTER,
                 Kind::Gauge => MetricType::GAUGE,
             });
-            family.set_metric(chunk.iter().map(|&(it, &value)| sample(frame, it, value)).collect());
+            family.set_metric(chunk.iter().map(|&(it, &value)| sample(rank, it, value)).collect());
             // Only a family without a name or without samples fails.
             let lines = TextEncoder::new().encode_to_string(&[family]).unwrap_or_default();
             let repeated_heading = if index == 0 { 0 } else { 2 };
@@ -34,14 +34,14 @@ pub fn encode(frame: &Frame) -> Bytes {
     text.into()
 }
 
-fn sample(frame: &Frame, series: &Series, value: f64) -> Metric {
+fn sample(rank: &RankLabels, series: &Series, value: f64) -> Metric {
     let pair = |(name, value): (&str, &str)| {
         let mut pair = LabelPair::default();
         pair.set_name(name.into());
         pair.set_value(value.into());
         pair
     };
-    let mut sample = Metric::from_label(frame.labels(series).map(pair).collect());
+    let mut sample = Metric::from_label(series.labels(rank).map(pair).collect());
     match series.metric.kind {
         Kind::Counter => {
             let mut counter = Counter::default();
