@@ -6,7 +6,11 @@ use crate::runs::*;
 use crate::support::*;
 
 fn run(ranks: usize, solve: f64, flops: f64) -> Vec<Tree> {
-    let tree = Tree::new(0.0).main("#flow/solve", 8, solve).main("#flow/serial", 1, 2.0);
+    let tree = Tree::new(0.0).main("#flow", 1, 0.0).main("#flow/solve", 8, solve).main(
+        "#flow/serial",
+        1,
+        2.0,
+    );
     vec![tree.set("#flow/solve", |row| row.self_flops = flops); ranks]
 }
 
@@ -16,13 +20,18 @@ fn column(list: &Value, field: &str) -> Value {
 
 #[test]
 fn changes_come_largest_first_across_rank_counts() {
-    let after = Tree::new(0.0).main("#flow/>save", 1, 0.5).main("#flow/solve", 16, 4.0);
+    let after = Tree::new(0.0).main("#flow", 1, 0.0).main("#flow/>save", 1, 0.5).main(
+        "#flow/solve",
+        16,
+        4.0,
+    );
     let after = after.set("#flow/solve", |row| row.self_flops = 4e9);
     let folder = Folder::new().with("a", &run(2, 8.0, 8e9)).with("b", &vec![after; 4]);
     let rows = "flow/solve 8.00 s 4.00 s -4.00 s -50.0% 8 -> 16 2.00 -> 4.00 \
                 flow/serial 2.00 s 0 s -2.00 s gone 1 -> 0 \
                 flow/save 0 s 500 ms +500 ms new 0 -> 1";
     folder.assert_says("diff a b", &["B: b, 4 ranks", "Time: 10.0 s -> 4.50 s (-55.0%)", rows]);
+    assert_in_manual("compare.md", &folder.printed("diff a b"), "stagelog diff", "The largest");
     let solve = &folder.json("diff a b")["events"][0]["seconds"];
     assert_eq!(*solve, json!({"before": 8.0, "after": 4.0, "change": -4.0, "percent": -50.0}));
 }
@@ -57,6 +66,7 @@ fn three_runs_give_a_strong_or_weak_scaling_table() {
     }
     let rows = ["s4 4 4.00 s 2.50 62%", "flow/serial 2.00 s 2.00 s 2.00 s 25% 1.50 s flow/solve"];
     folder.assert_says("diff s4 s1 s2", &["strong scaling", rows[0], rows[1]]);
+    assert_in_manual("compare.md", &folder.printed("diff s1 s2 s4"), "Runs", "Stages and events");
     let weak = folder.json("diff w1 w2 w4");
     assert_eq!(weak["scaling"], "weak");
     assert_eq!(column(&weak["runs"], "efficiency"), json!([1.0, 10.0 / 12.0, 0.625]));

@@ -84,6 +84,14 @@ pub fn assert_has(text: &str, phrases: &[&str]) {
     }
 }
 
+/// The manual's page shows what `text` has from `start` up to `end`, or to its own end.
+#[track_caller]
+pub fn assert_in_manual(page: &str, text: &str, start: &str, end: &str) {
+    let sample = text[text.find(start).unwrap()..].split(end).next().unwrap().trim_end();
+    let page = std::fs::read_to_string(format!("{}/../docs/{page}", env!("CARGO_MANIFEST_DIR")));
+    assert!(page.unwrap().contains(sample), "the manual should show\n```text\n{sample}\n```");
+}
+
 pub fn printed(command: &mut Command) -> String {
     let Output { status, stdout, stderr } = command.output().unwrap();
     assert!(status.success() && stderr.is_empty(), "{}", String::from_utf8_lossy(&stderr));
