@@ -20,7 +20,10 @@ impl Window {
         let before = first.map(|first| history.snapshot(first)).transpose()?.unwrap_or_default();
         let totals = difference(&before, history.snapshot(last)?);
         let covered = Window { from: before.wall_nanos, to: times[last] };
-        Ok((Rank { totals, ..history.rank }, covered))
+        let mut rank = Rank { totals, ..history.rank };
+        // An old snapshot must not pass for the last write of a rank that then died.
+        rank.header.finished |= last + 1 < times.len();
+        Ok((rank, covered))
     }
 
     /// The places in `times` of the snapshots around it; `None` stands for the start.

@@ -43,6 +43,15 @@ fn a_run_is_dead_once_it_misses_its_writes_and_a_lone_silent_rank_is_named() {
 }
 
 #[test]
+fn an_early_window_does_not_make_a_live_run_look_dead() {
+    let folder = Folder::new();
+    let [now] = stuck(3, 0);
+    folder.store("a", (0, 1), &[solver(2.0), now], &[], false);
+    assert!(!folder.printed("report --to 10s a").contains("UNFINISHED"));
+    folder.assert_says("report --from 10s a", &["RUNNING:"]);
+}
+
+#[test]
 fn the_list_gives_each_runs_state_and_size() {
     let folder = Folder::new().with("done", &[solver(2.0), solver(3.0)]);
     folder.store("partial", (0, 2), &[solver(2.0)], &[], true);

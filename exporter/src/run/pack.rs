@@ -25,8 +25,8 @@ const MAX_ENTRIES: usize = 1 << 24;
 /// A pack may unpack to this much, and [`MAX_RATIO`] times its own size.
 const FREE_BYTES: u64 = 2 << 30;
 const MAX_RATIO: u64 = 200;
-/// Higher levels take ten times as long for a few percent.
-const LEVEL: i32 = 9;
+/// Level 9 saves 1% more in twice the time, and level 19 saves 10% in twenty times.
+const LEVEL: i32 = 6;
 
 /// Where one rank's file lies in a pack.
 #[derive(Clone, Debug)]
@@ -58,7 +58,7 @@ pub(super) struct Contents {
 
 /// Lists a pack, or gives `None` for another kind of file.
 pub(super) fn list(path: &Path) -> Result<Option<Contents>, FileError> {
-    let mut file = File::open(path)?;
+    let Ok(mut file) = File::open(path) else { return Ok(None) };
     let mut start = [0; MAGIC.len() + 4];
     if file.read_exact(&mut start).is_err() || !start.starts_with(MAGIC) {
         return Ok(None);

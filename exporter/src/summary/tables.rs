@@ -12,7 +12,8 @@ struct Names<'a>(&'a str, &'a str);
 
 impl Equivalent<(String, String)> for Names<'_> {
     fn equivalent(&self, (stage, event): &(String, String)) -> bool {
-        self.0 == stage && self.1 == event
+        // An empty `String` points to no page, which makes some `memcmp`s very slow.
+        self.0 == stage && self.1.len() == event.len() && (event.is_empty() || self.1 == event)
     }
 }
 

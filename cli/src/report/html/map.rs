@@ -14,6 +14,7 @@ use crate::report::region::median;
 const MAX_ROWS: usize = 20;
 /// Columns stay wide enough to see; past this many ranks, each shows the oddest of several.
 const MAX_COLUMNS: usize = 256;
+const SMALL_SHARE: f64 = 0.001;
 const MAX_TICKS: usize = 16;
 /// The distances from the median at which the colour deepens, as shares of wall time.
 const STEPS: [f64; 4] = [0.005, 0.02, 0.05, 0.15];
@@ -21,7 +22,7 @@ const STEPS: [f64; 4] = [0.005, 0.02, 0.05, 0.15];
 /// The regions in which some rank spent the most, in the order of the tree.
 fn costliest(summary: &Summary) -> Vec<&Region> {
     let most = |region: &Region| region.measures.self_seconds.max.unwrap_or(0.0);
-    let least = summary.seconds.mean.unwrap_or(0.0) * STEPS[0];
+    let least = summary.seconds.mean.unwrap_or(0.0) * SMALL_SHARE;
     let worthy =
         |(_, region): &(usize, &Region)| region.thread == Thread::Main && most(region) > least;
     let mut regions: Vec<_> = summary.regions.iter().enumerate().filter(worthy).collect();

@@ -51,7 +51,9 @@ fn extent(summary: &Summary) -> String {
         hosts => line += &format!(" on {} hosts", hosts.len()),
     }
     line.extend(summary.seconds.max.or(summary.seconds.mean).map(|s| format!(", {}", time(s))));
-    line.extend(date(summary.started).map(|date| format!(", started {date}")));
+    let is_window = summary.part.as_ref().is_some_and(|part| part.from_seconds.is_some());
+    let since = if is_window { "from" } else { "started" };
+    line.extend(date(summary.started).map(|date| format!(", {since} {date}")));
     line
 }
 
