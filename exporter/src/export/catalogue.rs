@@ -75,6 +75,8 @@ metrics! {
         "The main thread's time as `compute`, `wait` and `io`. It sums to wall time.";
     PEAK_MEMORY: "stagelog_peak_memory_bytes", Gauge, "bytes", &["thread", "stage"],
         "The most resident memory seen during a stage.";
+    RANK_PEAK_MEMORY: "stagelog_rank_peak_memory_bytes", Gauge, "bytes", &[],
+        "The most resident memory that the rank has had.";
     VALUE: "stagelog_value", Gauge, "any", &["name"],
         "The latest figure that the program reported under this name.";
     RANKS: "stagelog_ranks", Gauge, "ranks", &[],

@@ -67,12 +67,13 @@ impl Budget {
         let for_events = self.room.saturating_sub(self.stages + self.values);
         let (held, of, first, last) = match claim {
             Claim::Stage => (used, self.room, 0.9, 1.0),
+            Claim::StageDetail if self.wide => (self.stages, self.room, 0.45, 0.5),
             Claim::StageDetail => (self.stages, self.room, 0.5, 0.6),
             Claim::Spill => (self.spills, self.room, 0.1, 0.1),
             Claim::Value => (self.values, self.room, 0.1, 0.15),
-            Claim::HotEvent => (self.events, for_events, 0.65, 0.9),
-            Claim::NewEvent if self.finished => (self.events, for_events, 0.8, 0.85),
-            Claim::NewEvent => (self.events, for_events, 0.55, 0.85),
+            Claim::HotEvent => (self.events, for_events, 0.65, 0.8),
+            Claim::NewEvent if self.finished => (self.events, for_events, 0.8, 0.9),
+            Claim::NewEvent => (self.events, for_events, 0.55, 0.9),
             Claim::WaitingEvent => (self.events, for_events, 0.45, 0.6),
         };
         let share = first + (last - first) * self.age;

@@ -14,7 +14,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use stagelog_layer::snapshot::{MAIN_STAGE, Snapshot};
+use stagelog_layer::snapshot::Snapshot;
 
 use self::account::{Account, COLUMNS, INCLUSIVE_TIME, Place, SELF_TIME, STAGE_TIME};
 pub use self::budget::DEFAULT_SERIES;
@@ -181,8 +181,7 @@ impl Ledger {
         for row in rows.iter().filter(|row| row.event.is_none()) {
             let series = Place::of(row).series(catalogue::PEAK_MEMORY, None);
             if let Some(peak) = row.peak_bytes
-                && (row.stage == MAIN_STAGE
-                    || self.claim(series.clone(), Claim::StageDetail).is_some())
+                && self.claim(series.clone(), Claim::StageDetail).is_some()
             {
                 self.table.raise(series, peak as f64);
             }
@@ -215,6 +214,10 @@ impl Ledger {
                 Some(_) => Claim::WaitingEvent,
             };
             self.admit(at, last, claim);
+            // The last of the reserve is for new events alone, hot or not.
+            if hot && self.accounts[at].new {
+                self.admit(at, last, Claim::NewEvent);
+            }
         }
     }
 
@@ -268,6 +271,9 @@ impl Ledger {
         set(catalogue::INTERVAL, self.interval.as_nanos() as f64);
         set(catalogue::START, start(snapshot) as f64 / 1e9);
         set(catalogue::LAST_REPORT, snapshot.unix_nanos as f64 / 1e9);
+        if let Some(peak) = snapshot.rows.iter().filter_map(|row| row.peak_bytes).max() {
+            set(catalogue::RANK_PEAK_MEMORY, peak as f64);
+        }
         if snapshot.last_end_unix_nanos > 0 {
             set(catalogue::LAST_REGION_END, snapshot.last_end_unix_nanos as f64 / 1e9);
         }
