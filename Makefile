@@ -1,7 +1,8 @@
 # Each target first installs the Debian packages that it lacks, and says so.
 
-.PHONY: demo test lint bench setup
+.PHONY: dashboards demo test lint bench setup
 
+PYTHON = cd dashboards && ../.tools/venv/bin/python -B
 SHELL_SCRIPTS = .ci/run scripts/* tests/ssh
 NODE_TOOLS = .tools/node/node_modules/.bin
 
@@ -14,12 +15,24 @@ test:
 	@scripts/setup test
 	cargo test --locked --workspace --no-fail-fast
 	cargo test --locked --package stagelog --no-default-features --lib export::wanted
+	$(PYTHON) -m generator test
 
 lint:
 	@scripts/setup lint
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --all-features -- --deny warnings
 	shellcheck $(SHELL_SCRIPTS)
+	$(PYTHON) -m ruff format --no-cache --check
+	$(PYTHON) -m ruff check --no-cache
+	$(PYTHON) -m mypy --cache-dir ../.tools/mypy
+	$(PYTHON) -m generator check
+	scripts/check-stack
+
+# Generates the dashboards and rules again, after a change to their generator or to the metrics.
+dashboards:
+	@scripts/setup lint
+	UPDATE_DOCS=1 cargo test --package stagelog-tests --test export_metrics current_catalogue
+	$(PYTHON) -m generator write
 	$(NODE_TOOLS)/biome ci --error-on-warnings
 	$(NODE_TOOLS)/tsc --noEmit --allowJs --checkJs --strict --target es2022 --lib es2022,dom,dom.iterable \
 		cli/src/report/html/page.js

@@ -1,6 +1,4 @@
-# Prometheus, Tempo and Grafana for stagelog, reachable from this machine only. See docs/export.md.
-name: stagelog
-
+# Prometheus, Alertmanager, Tempo and Grafana, for this machine only. See docs/dashboards.md.
 services:
   prometheus:
     image: prom/prometheus:v3.13.2
@@ -14,7 +12,20 @@ services:
       - 127.0.0.1:9090:9090
     volumes:
       - ./dashboards/stack/prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ./dashboards/rules:/etc/stagelog/rules:ro
       - prometheus:/prometheus
+
+  alertmanager:
+    image: prom/alertmanager:v0.34.0
+    command:
+      - --config.file=/etc/alertmanager/alertmanager.yml
+      - --storage.path=/alertmanager
+      - --cluster.listen-address=
+    ports:
+      - 127.0.0.1:9093:9093
+    volumes:
+      - ./dashboards/stack/alertmanager.yml:/etc/alertmanager/alertmanager.yml:ro
+      - alertmanager:/alertmanager
 
   tempo:
     image: grafana/tempo:3.0.3
@@ -31,7 +42,7 @@ services:
     environment:
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
       GF_ANALYTICS_REPORTING_ENABLED: "false"
-      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/stagelog/dashboards/overview.json
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/stagelog/dashboards/runs.json
     ports:
       - 127.0.0.1:3000:3000
     volumes:
@@ -42,6 +53,7 @@ services:
     depends_on: [prometheus, tempo]
 
 volumes:
+  alertmanager:
   grafana:
   prometheus:
   tempo:

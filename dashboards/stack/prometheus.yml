@@ -8,7 +8,7 @@ storage:
     out_of_order_time_window: 90d
 
 rule_files:
-  - /etc/stagelog/rules/rules.y*ml
+  - /etc/stagelog/rules/*.yml
 
 alerting:
   alertmanagers:

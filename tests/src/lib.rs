@@ -11,7 +11,9 @@
 //! }
 //! ```
 
+pub mod alertmanager;
 mod build;
+pub mod dashboards;
 mod hosts;
 mod job;
 mod launcher;

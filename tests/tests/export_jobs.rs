@@ -1,10 +1,9 @@
 //! Real MPI jobs with known answers, exported to real backends.
 
-use serde_json::Value;
 use stagelog_tests::mock::{Answer, Mock};
 use stagelog_tests::otlp::{Rotel, ranks_in, whole_traces};
 use stagelog_tests::prometheus::{Gateway, Prometheus};
-use stagelog_tests::{Closed, Job, Mpi, free_ports, number, repository};
+use stagelog_tests::{Closed, Job, Mpi, free_ports, number};
 
 /// Checks the totals of `known` on three ranks.
 fn assert_known_totals(server: &Prometheus, run: &str, steps: f64) {
@@ -110,34 +109,4 @@ fn a_backend_that_is_down_costs_one_warning_and_nothing_on_disk() {
             }
         }
     }
-}
-
-#[test]
-fn every_query_of_the_dashboard_has_data() {
-    let server = Prometheus::start();
-    let job = Job::new(Mpi::OpenMpi, 3, "known").env("STAGELOG_RUN", "shown");
-    job.env("STAGELOG_REMOTE_WRITE", server.url()).run();
-
-    let text = std::fs::read_to_string(repository().join("dashboards/grafana/overview.json"));
-    let variables =
-        [("$run", "shown"), ("$rank", "1"), ("$__range", "1h"), ("$__rate_interval", "1h")];
-    let text = variables.iter().fold(text.unwrap(), |text, (name, it)| text.replace(name, it));
-    let dashboard: Value = serde_json::from_str(&text).unwrap();
-    let panels = items(&dashboard["panels"]).flat_map(|it| items(&it["panels"]).chain([it]));
-    let queries: Vec<_> = panels.flat_map(|panel| items(&panel["targets"])).collect();
-    assert_eq!(queries.len(), text.matches("\"expr\"").count());
-    for query in queries.iter().map(|target| target["expr"].as_str().unwrap()) {
-        assert!(!server.query(query).is_empty(), "{query}");
-    }
-    let values_of = |variable: &Value| {
-        let arguments = variable["query"].as_str()?.strip_prefix("label_values(")?;
-        let (selector, label) = arguments.strip_suffix(')')?.rsplit_once(", ")?;
-        Some(server.by(label, selector).into_keys().collect::<Vec<_>>())
-    };
-    let values: Vec<_> = items(&dashboard["templating"]["list"]).filter_map(values_of).collect();
-    assert_eq!(values, [vec!["shown"], vec!["0", "1", "2"]]);
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }

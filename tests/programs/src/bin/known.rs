@@ -37,6 +37,9 @@ struct Options {
     /// After the last step, stay in the stage `stuck`
     #[arg(long)]
     hang: bool,
+    /// This rank stops for good in the last step, and the others wait for it
+    #[arg(long)]
+    hang_rank: Option<i32>,
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -55,6 +58,10 @@ fn main() -> Result<(), Box<dyn Error>> {
             (0..3).for_each(|_| solve(&group, &options));
         });
         let _transport = info_span!("transport", stagelog.stage = true, step).entered();
+        if options.hang_rank == Some(group.rank()) && step + 1 == options.steps {
+            println!("{}", std::process::id());
+            sleep(Duration::from_secs(600));
+        }
         halo(&group);
         solve(&group, &options);
         stagelog::value("residual", 0.5f64.powf(f64::from(step)));
