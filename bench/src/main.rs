@@ -1,6 +1,7 @@
 //! stagelog's benchmarks. `docs/speed.md` has their methods and figures.
 
 mod calls;
+mod export;
 mod footprint;
 mod reports;
 mod rig;
@@ -33,6 +34,17 @@ enum Command {
         #[arg(default_value = "")]
         only: String,
     },
+    /// What export costs one rank, over a simulated week and with 500 regions.
+    Export,
+    /// Series, bytes and server load by rank count.
+    Load,
+    /// An hour of a wide run: `push`, and every panel of the dashboards.
+    Scale {
+        #[arg(default_value_t = 1024)]
+        ranks: u32,
+    },
+    #[command(hide = true)]
+    ExportProbe { probe: export::Probe },
     #[command(hide = true)]
     Contend { front: calls::Front },
     #[command(hide = true)]
@@ -46,8 +58,20 @@ fn main() -> Result<()> {
         Some(Command::Calls { only }) => calls::run(&Rig::new()?, &only),
         Some(Command::Footprint) => footprint::run(&Rig::new()?),
         Some(Command::Reports { only }) => reports::run(&Rig::new()?, &only),
+        Some(Command::Export) => {
+            let rig = Rig::new()?;
+            export::week(&rig)?;
+            export::cost(&rig)
+        }
+        Some(Command::Load) => export::load(&Rig::new()?),
+        Some(Command::Scale { ranks }) => export::scale(&Rig::new()?, ranks),
+        Some(Command::ExportProbe { probe }) => export::probe(probe),
         None => {
             let rig = Rig::new()?;
+            export::week(&rig)?;
+            export::cost(&rig)?;
+            export::scale(&rig, 1024)?;
+            export::load(&rig)?;
             calls::run(&rig, "")?;
             footprint::run(&rig)?;
             reports::run(&rig, "")

@@ -38,6 +38,10 @@ impl Rig {
         self.scratch.path()
     }
 
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
     pub fn received_bytes(&self) -> u64 {
         self.received.load(Relaxed)
     }
@@ -75,7 +79,7 @@ pub fn thread_cpu_time() -> Duration {
     cpu_time(libc::CLOCK_THREAD_CPUTIME_ID)
 }
 
-fn cpu_time(clock: libc::clockid_t) -> Duration {
+pub fn cpu_time(clock: libc::clockid_t) -> Duration {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `time` is valid for the write.
     unsafe { libc::clock_gettime(clock, &raw mut time) };
