@@ -12,6 +12,8 @@ pub const DEPTH: usize = 64;
 pub const TEXT_BYTES: usize = 256;
 /// Distinct names of values.
 pub const VALUES: usize = 256;
+/// Call sites that one rank names: its costliest.
+pub const CALL_SITES: usize = 1024;
 /// Spans of one rank in one trace.
 pub const SPANS_PER_TRACE: usize = 512;
 /// Spans that exist at one time. Further ones are not recorded.

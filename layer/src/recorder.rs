@@ -21,6 +21,7 @@ use crate::record::attach;
 use crate::record::barrier::{Barrier, Barriers};
 use crate::record::names::{Name, Names};
 use crate::record::regions::{NO_REGION, Regions};
+use crate::record::sites::Sites;
 use crate::record::thread::{Entry, Key, Thread};
 use crate::record::tree::Tree;
 use crate::snapshot::{Kind, Snapshot, Trace};
@@ -66,6 +67,7 @@ pub(crate) struct Shared {
     pub regions: Mutex<Regions>,
     /// The main thread's first.
     pub trees: Mutex<Vec<Arc<Tree>>>,
+    pub sites: Sites,
     pub values: Mutex<Values>,
     pub queue: Arc<Queue>,
     /// By [`crate::snapshot::LapEnd`].
@@ -130,6 +132,7 @@ impl Recorder {
             names: Mutex::new(Names::new(config.stages)),
             regions: Mutex::new(Regions::new()),
             trees: Mutex::default(),
+            sites: Sites::default(),
             values: Mutex::default(),
             queue: Arc::new(Queue::new(config.spans_per_trace)),
             laps: Default::default(),
@@ -202,12 +205,12 @@ impl Recorder {
     ///
     /// Recording goes on meanwhile. No total falls from one snapshot to the next, estimates apart.
     pub fn snapshot(&self) -> (Snapshot, Vec<Trace>) {
-        self.0.totals.lock().take(&self.0, true)
+        attach::apart(|| self.0.totals.lock().take(&self.0, true))
     }
 
     /// As [`Recorder::snapshot`], leaving the traces for the next one.
     pub fn totals(&self) -> Snapshot {
-        self.0.totals.lock().take(&self.0, false).0
+        attach::apart(|| self.0.totals.lock().take(&self.0, false).0)
     }
 
     /// Whether [`Recorder::finish`] has been called.
@@ -226,6 +229,11 @@ impl Recorder {
         drop(spare);
         attach::deactivate(&self.0);
         last
+    }
+
+    #[inline(always)]
+    pub(crate) fn shared(&self) -> &Arc<Shared> {
+        &self.0
     }
 
     /// The counters, for threads that should not count.

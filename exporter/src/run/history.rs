@@ -55,6 +55,7 @@ fn without_names(snapshot: &Snapshot) -> Snapshot {
         unavailable: Vec::new(),
         laps: Vec::new(),
         placement: None,
+        sites: Vec::new(),
         rows: snapshot.rows.clone(),
         values: snapshot.values.clone(),
         meters: snapshot.meters.clone(),

@@ -77,6 +77,7 @@ pub(super) fn figures(snapshot: &Snapshot, totals: &Snapshot) -> Result<(), File
     require(snapshot.meters.iter().all(|m| is_amount(m.advance)), "a meter is out of range")?;
     require(snapshot.open.len() <= MAX_REGIONS, "too many regions are open")?;
     let known = |region: u32| (region as usize) < seen.len();
+    require(snapshot.sites.iter().all(|site| known(site.region)), "a call site has no region")?;
     require(snapshot.open.iter().all(|open| known(open.region)), "an open region is unknown")
 }
 

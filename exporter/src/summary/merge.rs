@@ -8,6 +8,7 @@ use super::energy::{Energy, MemoryTraffic, reason_for_none};
 use super::findings::{self, Blame};
 use super::ledger::{Counters, Whole};
 use super::meters::{HostMeters, Watches};
+use super::sites::Sites;
 use super::spread::Tally;
 use super::status::Status;
 use super::tables::Tables;
@@ -22,6 +23,7 @@ pub(super) struct Merger {
     pub status: Status,
     tree: Tree,
     tables: Tables,
+    sites: Sites,
     counters: Counters,
     energy: Watches,
     traffic: Watches,
@@ -40,6 +42,7 @@ impl Default for Merger {
             status: Status::default(),
             tree: Tree::default(),
             tables: Tables::default(),
+            sites: Sites::default(),
             counters: Counters::default(),
             energy: Watches::of(Quantity::Joules),
             traffic: Watches::of(Quantity::MemoryBytes),
@@ -72,6 +75,7 @@ impl Merger {
         let table = flat::table(totals, &figures);
         self.tree.add(&from, &places, &figures);
         self.tables.add(&from, &table);
+        self.sites.add(identity.rank, totals);
         self.add_whole(&rank, host, &table);
     }
 
@@ -140,6 +144,7 @@ impl Merger {
         add_energy(&mut summary, energy);
         summary.notes = notes(&summary, self.tree.overflowed);
         add_analysis(&mut summary, run, &self.laps, &self.tree);
+        self.sites.finish(&mut summary);
         summary
     }
 }

@@ -12,6 +12,7 @@ mod meters;
 mod progress;
 mod ranks;
 mod ratios;
+mod sites;
 mod spread;
 mod status;
 mod tables;
@@ -26,6 +27,7 @@ pub use energy::{Energy, HostEnergy, MemoryTraffic, MeterTotal};
 pub use measures::Measures;
 pub use progress::{Progress, State, Writes};
 pub use ranks::{Efficiency, Placement};
+pub use sites::{CallSite, Messages, Traffic};
 pub use spread::Spread;
 pub use status::{Losses, Missing, OpenRegion, Trouble, Unavailable, Value};
 pub use variation::{CallSeconds, Threads};
@@ -67,6 +69,10 @@ pub struct Summary {
     pub regions: Vec<Region>,
     /// By stage and name, over all threads; the longest first.
     pub events: Vec<Event>,
+    /// MPI calls by stage and name, where they were hooked; the longest first.
+    pub messages: Vec<Messages>,
+    /// The same by name and by the place that called; the longest first.
+    pub call_sites: Vec<CallSite>,
     /// Absent if no meter could be read; `unavailable` then says why.
     pub energy: Option<Energy>,
     /// Traffic to and from main memory, where the hardware counts it.

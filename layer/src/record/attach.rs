@@ -14,6 +14,7 @@ thread_local! {
     /// makes it one load away.
     static ACTIVE: Cell<Option<ManuallyDrop<Box<Thread>>>> = const { Cell::new(None) };
     static MUTED: Cell<bool> = const { Cell::new(false) };
+    static APART: Cell<bool> = const { Cell::new(false) };
     static ATTACHED: RefCell<Attached> = const { RefCell::new(Attached(Vec::new())) };
 }
 
@@ -124,6 +125,15 @@ pub fn mute_this_thread() {
     MUTED.set(true);
 }
 
+/// Runs stagelog's own `work` on one of the program's threads, so that hooks, which ask
+/// [`is_apart`], do not take the files that it reads for the program's.
+pub fn apart<R>(work: impl FnOnce() -> R) -> R {
+    let was_apart = APART.replace(true);
+    let result = work();
+    APART.set(was_apart);
+    result
+}
+
 /// Stops all recording in the child of a `fork`, where a lock may be held by a thread that is gone.
 /// Safe in a `pthread_atfork` handler.
 pub fn mute_forked_child() {
@@ -134,6 +144,11 @@ pub fn mute_forked_child() {
 /// Whether the calling thread records nothing.
 pub fn is_muted() -> bool {
     is_own_thread() || is_forked()
+}
+
+/// Whether the calling thread is inside [`apart`].
+pub fn is_apart() -> bool {
+    APART.get()
 }
 
 pub(crate) fn is_own_thread() -> bool {

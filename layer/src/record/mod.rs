@@ -9,6 +9,7 @@ pub(crate) mod durations;
 mod memo;
 pub(crate) mod names;
 pub(crate) mod regions;
+pub(crate) mod sites;
 mod slow;
 pub(crate) mod thread;
 pub(crate) mod tree;

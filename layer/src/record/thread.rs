@@ -12,6 +12,7 @@ use tracing_core::Metadata;
 use super::memo::Memo;
 use super::names::{Name, Source};
 use super::regions::{NO_REGION, ROOT, RegionId};
+use super::sites::OwnSites;
 use super::tree::{Node, Tree};
 use crate::clock::Clock;
 use crate::front::slot::{Slot, SlotCache};
@@ -110,6 +111,7 @@ pub(crate) struct Thread {
     pub laps: Laps,
     pub keeper: Keeper,
     pub slots: SlotCache,
+    pub sites: OwnSites,
     pub shared: Arc<Shared>,
     pub tree: Arc<Tree>,
     children: Memo<&'static Node>,
@@ -141,6 +143,7 @@ impl Thread {
             read_depths: Vec::new(),
             keeper: Keeper::default(),
             slots: SlotCache::default(),
+            sites: OwnSites::default(),
             shared,
             tree,
             children: Memo::new(floor),

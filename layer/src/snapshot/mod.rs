@@ -53,6 +53,9 @@ pub struct Snapshot {
     /// Names of the entries of [`Row::counters`] and [`Span::counters`].
     #[prost(string, repeated, tag = "5")]
     pub counter_names: Vec<String>,
+    /// Where MPI calls were made, in programs whose calls are hooked.
+    #[prost(message, repeated, tag = "30")]
+    pub sites: Vec<Site>,
     /// The latest of each value that the program reported.
     #[prost(message, repeated, tag = "6")]
     pub values: Vec<Value>,
@@ -178,6 +181,32 @@ pub struct Placement {
     /// How long it has been ready to run while other work had the CPU.
     #[prost(uint64, optional, tag = "4")]
     pub queued_nanos: Option<u64>,
+}
+
+/// The calls of one region from one place in the program, on all threads, once they have returned.
+#[derive(Clone, PartialEq, Message)]
+pub struct Site {
+    /// Index into [`Snapshot::regions`].
+    #[prost(uint32, tag = "1")]
+    pub region: u32,
+    /// The calling function, and the offset in it.
+    #[prost(string, tag = "2")]
+    pub symbol: String,
+    /// All of them, timed or not.
+    #[prost(uint64, tag = "3")]
+    pub calls: u64,
+    /// Time inside them.
+    #[prost(uint64, tag = "4")]
+    pub nanos: u64,
+    /// Messages sent and received.
+    #[prost(uint64, tag = "5")]
+    pub messages: u64,
+    /// The bytes in those.
+    #[prost(uint64, tag = "6")]
+    pub bytes: u64,
+    /// The calls whose part in `nanos` is an estimate.
+    #[prost(uint64, tag = "7")]
+    pub untimed_calls: u64,
 }
 
 /// A figure that the program reports, such as a residual.

@@ -92,6 +92,7 @@ impl Totals {
         snapshot.unavailable = instruments.counters.unavailable();
         snapshot.unavailable.extend(instruments.meters.unavailable());
         snapshot.unavailable.extend(shared.barriers.unavailable());
+        shared.sites.describe(&mut snapshot, overall_rate);
         (snapshot, traces)
     }
 }

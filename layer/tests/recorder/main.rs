@@ -4,6 +4,7 @@ mod laps;
 mod limits;
 mod random;
 mod readings;
+mod sites;
 mod support;
 mod threads;
 mod traces;

@@ -7,6 +7,7 @@ mod heading;
 mod parts;
 mod progress;
 mod remarks;
+mod sites;
 mod stages;
 mod tree;
 
@@ -44,6 +45,8 @@ pub fn text(summary: &Summary, options: &TextOptions) -> String {
             tables.chain([analysis::calls(&page), analysis::threads(&page)]).map(|t| t.render()),
         );
     }
+    let (sites, more_sites) = sites::table(&page);
+    text += &(sites.render() + &more_sites);
     text += &remarks::values(&page);
     text += &counters::tables(&page);
     text.extend(energy::tables(&page).iter().map(Table::render));

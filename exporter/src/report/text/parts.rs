@@ -1,6 +1,6 @@
 //! The text report's pieces, for the views and formats of the `stagelog` command.
 
-use super::{Page, TextOptions, analysis, counters, energy, heading, remarks, stages};
+use super::{Page, TextOptions, analysis, counters, energy, heading, remarks, sites, stages};
 use crate::report::table::Table;
 use crate::summary::Summary;
 
@@ -48,11 +48,12 @@ impl<'a> Parts<'a> {
         stages::table(&self.0)
     }
 
-    /// The tables of counters, energy and values, and the counters' legend.
+    /// The tables of counters, energy, call sites and values, and the counters' legend.
     pub fn measurements(&self) -> (Vec<Table>, String) {
         let (counters, legend) = counters::tables_and_legend(&self.0);
         let values = remarks::table_of_values(&self.0).0;
-        (counters.into_iter().chain(energy::tables(&self.0)).chain([values]).collect(), legend)
+        let last = [sites::table(&self.0).0, values];
+        (counters.into_iter().chain(energy::tables(&self.0)).chain(last).collect(), legend)
     }
 
     /// The notes, and what was not measured.

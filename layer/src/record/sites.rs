@@ -1,0 +1,225 @@
+//! Calls into a library that are seen from outside: where each was made, and what it moved.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::attach;
+use super::names::Name;
+use super::regions::{NO_REGION, RegionId};
+use super::thread::{Entry, Key, Thread};
+use super::tree::{Node, Word};
+use crate::limits;
+use crate::recorder::Recorder;
+use crate::snapshot::{self, OTHER, Snapshot, Unavailable};
+
+/// Timing a poll that takes longer than this costs it little, so every such poll is timed.
+const SHORT_POLL: Duration = Duration::from_nanos(250);
+/// Short polls in a row that are timed before any is skipped, and polls skipped after each sample.
+const POLL_STRIDE: u64 = 61;
+
+/// What one call moved, and where it was made.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Call {
+    /// The address to which it returns; 0 keeps it out of the call sites.
+    pub site: usize,
+    /// Messages sent and received.
+    pub messages: u64,
+    /// Bytes, which count for the region as [`crate::bytes`] does.
+    pub bytes: u64,
+}
+
+/// One thread's totals for one region and one address.
+#[derive(Default)]
+struct Site {
+    region: RegionId,
+    address: usize,
+    calls: Word,
+    ticks: Word,
+    messages: Word,
+    bytes: Word,
+    untimed_calls: Word,
+    /// For polls: the ticks of the latest timed one, and how many in a row were short.
+    estimate: Word,
+    short_polls: Word,
+    polls_to_skip: Word,
+}
+
+/// A thread's sites, by node and address.
+#[derive(Default)]
+pub(crate) struct OwnSites(FxHashMap<(u32, usize), Arc<Site>>);
+
+/// Gives the name of the code at an address. It may read files.
+pub type Namer = Box<dyn Fn(usize) -> String + Send>;
+
+/// All threads' sites.
+#[derive(Default)]
+pub(crate) struct Sites {
+    all: Mutex<Vec<Arc<Site>>>,
+    /// Only snapshots hold this for long.
+    names: Mutex<(Option<Namer>, FxHashMap<usize, String>)>,
+    unavailable: Mutex<Vec<Unavailable>>,
+}
+
+impl Sites {
+    pub fn describe(&self, snapshot: &mut Snapshot, nanos_per_tick: f64) {
+        snapshot.unavailable.extend(self.unavailable.lock().iter().cloned());
+        let mut all = self.all.lock().clone();
+        all.retain(|site| (site.region as usize) < snapshot.regions.len());
+        all.sort_by_cached_key(|site| std::cmp::Reverse(site.ticks.get()));
+        let (namer, names) = &mut *self.names.lock();
+        let mut sums: BTreeMap<(RegionId, String), snapshot::Site> = BTreeMap::new();
+        for site in all {
+            let name = match namer {
+                Some(namer) if site.address != 0 && sums.len() < limits::CALL_SITES => {
+                    limits::cut(names.entry(site.address).or_insert_with(|| namer(site.address)))
+                }
+                _ => OTHER,
+            };
+            let sum = sums.entry((site.region, name.to_owned())).or_default();
+            sum.calls += site.calls.get();
+            sum.nanos += (site.ticks.get() as f64 * nanos_per_tick) as u64;
+            sum.messages += site.messages.get();
+            sum.bytes = sum.bytes.saturating_add(site.bytes.get());
+            sum.untimed_calls += site.untimed_calls.get();
+        }
+        let whole = |((region, symbol), sum)| snapshot::Site { region, symbol, ..sum };
+        snapshot.sites = sums.into_iter().map(whole).collect();
+    }
+}
+
+impl Thread {
+    #[inline(always)]
+    fn with_site<R>(&mut self, node: &Node, address: usize, work: impl FnOnce(&Site) -> R) -> R {
+        match self.sites.0.get(&(node.index, address)) {
+            Some(site) => work(site),
+            None => work(self.add_site(node, address)),
+        }
+    }
+
+    #[cold]
+    fn add_site(&mut self, node: &Node, address: usize) -> &Site {
+        let address = if self.sites.0.len() < 4 * limits::CALL_SITES { address } else { 0 };
+        self.sites.0.entry((node.index, address)).or_insert_with(|| {
+            let site = Arc::new(Site { region: node.region, address, ..Site::default() });
+            self.shared.sites.all.lock().push(site.clone());
+            site
+        })
+    }
+
+    /// Gives the call's node and ticks, if it was open.
+    #[inline(always)]
+    fn exit_call(&mut self, name: Name, bytes: u64) -> Option<(&'static Node, u64)> {
+        let key = Key::name(name);
+        let frame = self.stack.iter().rfind(|frame| frame.key == key)?;
+        let (node, start) = (frame.node, frame.start);
+        self.add_work(node, 0, bytes);
+        self.exit(key);
+        Some((node, node.ended_at.get().saturating_sub(start)))
+    }
+
+    /// Counts a call without reading the clock.
+    #[inline(always)]
+    fn count_call(&mut self, node: &Node) {
+        node.calls.add(1);
+        self.tree.calls.add(1);
+    }
+
+    /// Gives `node` the next `ticks`. The clock is never read as earlier than `last`, so no other
+    /// region gets them too, and none loses time that it had.
+    #[inline(always)]
+    fn advance(&mut self, node: &'static Node, ticks: u64) {
+        self.laps.touch(node);
+        self.last += ticks;
+        self.running.self_ticks.start(ticks);
+        node.self_ticks.stop(ticks);
+        node.ended_ticks.add(ticks);
+    }
+}
+
+impl Recorder {
+    /// As [`Recorder::end`], for a call that moved something or has a site.
+    #[inline(always)]
+    pub fn end_call(&self, name: Name, call: Call) {
+        attach::with(self.shared(), |thread| {
+            let ended = thread.exit_call(name, call.bytes).filter(|_| call.site != 0);
+            let Some((node, ticks)) = ended else { return };
+            thread.with_site(node, call.site, |site| {
+                site.calls.add(1);
+                site.ticks.add(ticks);
+                site.messages.add(call.messages);
+                site.bytes.add(call.bytes);
+            });
+        });
+    }
+
+    /// Counts a call that is too short to time, and its bytes. Its time stays with its caller.
+    #[inline(always)]
+    pub fn count(&self, name: Name, bytes: u64) {
+        attach::with(self.shared(), |thread| {
+            let parent = thread.innermost(NO_REGION);
+            let node = thread.child(parent, name);
+            thread.count_call(node);
+            thread.add_work(node, 0, bytes);
+        });
+    }
+
+    /// Counts a poll. True if it is timed, and so needs [`Recorder::end_poll`]; otherwise it is
+    /// taken to last as long as the latest that was timed at this site.
+    #[inline(always)]
+    pub fn begin_poll(&self, name: Name, address: usize) -> bool {
+        let skip = |site: &Site| {
+            site.polls_to_skip.set(site.polls_to_skip.get().checked_sub(1)?);
+            site.calls.add(1);
+            site.untimed_calls.add(1);
+            site.ticks.add(site.estimate.get());
+            Some(site.estimate.get())
+        };
+        let begin = |thread: &mut Thread| {
+            let parent = thread.innermost(NO_REGION);
+            let node = thread.child(parent, name);
+            let Some(ticks) = thread.with_site(node, address, skip) else {
+                thread.enter(Entry::name(name));
+                return true;
+            };
+            thread.count_call(node);
+            thread.advance(node, ticks);
+            false
+        };
+        attach::with(self.shared(), begin).unwrap_or(false)
+    }
+
+    /// Ends a poll that was timed.
+    pub fn end_poll(&self, name: Name, address: usize) {
+        let short = self.shared().origin.rough_ticks(SHORT_POLL);
+        attach::with(self.shared(), |thread| {
+            let Some((node, ticks)) = thread.exit_call(name, 0) else { return };
+            thread.with_site(node, address, |site| {
+                site.calls.add(1);
+                site.ticks.add(ticks);
+                site.estimate.set(ticks);
+                site.short_polls.set(if ticks <= short { site.short_polls.get() + 1 } else { 0 });
+                if site.short_polls.get() >= POLL_STRIDE {
+                    site.polls_to_skip.set(POLL_STRIDE);
+                }
+            });
+        });
+    }
+
+    /// Sets what gives call sites their names, at each one's first snapshot.
+    pub fn name_sites(&self, namer: Namer) {
+        self.shared().sites.names.lock().0 = Some(namer);
+    }
+
+    /// Has every snapshot say that a front cannot measure `what`.
+    pub fn declare_unavailable(&self, what: &str, why: &str) {
+        let mut all = self.shared().sites.unavailable.lock();
+        if all.iter().all(|gap| gap.what != what) {
+            all.push(Unavailable { what: what.into(), why: why.into() });
+        }
+    }
+}
