@@ -8,6 +8,7 @@ use stagelog_layer::{Recorder, StageLayer, StageSubscriber};
 use tracing_core::{Dispatch, LevelFilter, dispatcher};
 
 use crate::barrier::Collective;
+use crate::health::warn;
 use crate::identity::Launch;
 use crate::session::{self, Log, Plan};
 use crate::settings::{SettingError, Settings};
@@ -47,6 +48,8 @@ pub struct Builder {
     settings: Settings,
     launch: Option<Result<Launch, SettingError>>,
     collective: Option<Box<dyn Collective>>,
+    /// The settings that code has changed.
+    changed: Vec<String>,
 }
 
 impl Default for Builder {
@@ -58,19 +61,19 @@ impl Default for Builder {
 impl Builder {
     /// Starts from the environment.
     pub fn new() -> Self {
-        Self { settings: Settings::from_env(), launch: None, collective: None }
+        Self { settings: Settings::from_env(), launch: None, collective: None, changed: Vec::new() }
     }
 
     /// For tests: ignores the environment, writes no run directory and prints no report.
     pub fn isolated() -> Self {
-        Self { settings: Settings::default(), launch: None, collective: None }
-            .no_dir()
-            .report(false)
+        Self { settings: Settings::default(), ..Self::new() }.no_dir().report(false)
     }
 
     /// Sets anything that the environment can, by its variable's name, such as `OTEL_SERVICE_NAME`.
     pub fn set(mut self, name: &str, value: impl Into<OsString>) -> Self {
+        let before = self.settings.path(name);
         self.settings.set(name, value);
+        self.changed.extend((self.settings.path(name) != before).then(|| name.to_owned()));
         self
     }
 
@@ -180,12 +183,12 @@ impl Builder {
             }
             Ok(())
         };
-        Ok(session::start_global(self.plan()?, install)?.1)
+        Ok(session::start_global(self.global_plan()?, install)?.1)
     }
 
     /// As [`crate::layer`].
     pub fn layer<S>(self) -> Result<(StageLayer<S>, Log), Error> {
-        session::start_global(self.plan()?, |recorder| Ok(recorder.layer()))
+        session::start_global(self.global_plan()?, |recorder| Ok(recorder.layer()))
     }
 
     /// A recorder apart from the process's own, for `tracing::subscriber::with_default` in tests.
@@ -202,8 +205,22 @@ impl Builder {
         Ok((log.recorder().layer(), log))
     }
 
+    fn global_plan(self) -> Result<Plan, SettingError> {
+        let is_first_rank = || Launch::detect(&self.settings).is_ok_and(|l| l.identity.rank == 0);
+        if !self.changed.is_empty() && session::was_started_by_hooks() && is_first_rank() {
+            warn(format_args!(
+                "the run began at MPI_Init, too early for the program's own {}; \
+                 set that in the environment, or start stagelog first",
+                self.changed.join(", ")
+            ));
+        }
+        self.plan()
+    }
+
     fn plan(self) -> Result<Plan, SettingError> {
-        let launch = self.launch.unwrap_or_else(|| Launch::detect(&self.settings))?;
-        Plan::new(&self.settings, launch, self.collective)
+        stagelog_layer::apart(|| {
+            let launch = self.launch.unwrap_or_else(|| Launch::detect(&self.settings))?;
+            Plan::new(&self.settings, launch, self.collective)
+        })
     }
 }

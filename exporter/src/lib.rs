@@ -45,7 +45,7 @@ pub mod settings;
 pub mod summary;
 
 pub use builder::{Builder, Error};
-pub use session::Log;
+pub use session::{Log, table};
 pub use stagelog_layer::{StageLayer, StageSubscriber, bytes, flops, snapshot, value};
 
 /// Starts recording, as the program's `tracing` subscriber, with the environment's settings.

@@ -6,8 +6,11 @@
 
 mod closing;
 mod process;
+mod rescue;
 mod roots;
+mod signals;
 mod store;
+pub mod table;
 mod threads;
 mod ticker;
 
@@ -18,10 +21,11 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use stagelog_layer::Recorder;
 use stagelog_layer::snapshot::Snapshot;
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 
-pub(crate) use self::process::start_global;
-use self::ticker::{Ending, Ticker};
+pub(crate) use self::process::{start_global, was_started_by_hooks};
+use self::ticker::{Ending, Progress, Ticker};
 use crate::barrier::{self, Collective};
 use crate::export::{Backends, Update};
 use crate::health::warn;
@@ -54,15 +58,18 @@ impl Plan {
     }
 
     fn start_recorder(&self) -> Recorder {
-        Recorder::start(self.options.recorder.clone())
+        stagelog_layer::apart(|| Recorder::start(self.options.recorder.clone()))
     }
 }
 
 struct Session {
     recorder: Recorder,
     pid: u32,
-    wants_barriers: bool,
+    /// This rank and its patience, if barriers are wanted.
+    barriers: Option<(u32, Duration)>,
     state: Mutex<State>,
+    /// Asks for a snapshot to be written at once.
+    saves: UnboundedSender<Progress>,
 }
 
 enum State {
@@ -73,23 +80,30 @@ enum State {
 impl Session {
     fn start(mut plan: Plan, recorder: Recorder) -> Arc<Self> {
         let identity = &plan.launch.identity;
-        let barrier_timeout = plan.options.barrier_timeout.filter(|_| identity.ranks > 1);
-        if let Some((collective, patience)) = plan.collective.take().zip(barrier_timeout) {
-            barrier::install(&recorder, collective, identity.rank, patience);
-        }
+        let patience = plan.options.barrier_timeout.filter(|_| identity.ranks > 1);
+        let barriers = patience.map(|patience| (identity.rank, patience));
+        let collective = plan.collective.take();
         let (end, ending) = oneshot::channel();
         let (started, first_write) = mpsc::channel();
-        let ticker = Ticker { recorder: recorder.clone(), plan, started, ending };
+        let (saves, requests) = unbounded_channel();
+        let ticker = Ticker { recorder: recorder.clone(), plan, started, ending, requests };
         match threads::spawn("stagelog", &recorder, || ticker.run()) {
             Ok(()) => drop(first_write.recv_timeout(FIRST_WRITE)),
             Err(error) => warn(format_args!("no thread, so nothing is saved or sent: {error}")),
         }
-        Arc::new(Self {
-            recorder,
-            pid: std::process::id(),
-            wants_barriers: barrier_timeout.is_some(),
-            state: Mutex::new(State::Running(end)),
-        })
+        let state = Mutex::new(State::Running(end));
+        let session = Self { recorder, pid: std::process::id(), barriers, state, saves };
+        collective.into_iter().for_each(|collective| session.add_barriers(|| Some(collective)));
+        Arc::new(session)
+    }
+
+    /// Calls `open` only if barriers are wanted and nothing provides them yet.
+    fn add_barriers(&self, open: impl FnOnce() -> Option<Box<dyn Collective>>) {
+        if let Some((rank, patience)) = self.barriers.filter(|_| !self.recorder.has_barrier())
+            && let Some(collective) = open()
+        {
+            barrier::install(&self.recorder, collective, rank, patience);
+        }
     }
 
     /// Ends the run, once. In the child of a `fork` it does nothing.
@@ -104,7 +118,7 @@ impl Session {
         }
         let deadline = Instant::now() + EXIT;
         let (mut snapshot, traces) = self.recorder.finish();
-        if self.wants_barriers && !self.recorder.has_barrier() {
+        if self.barriers.is_some() && !self.recorder.has_barrier() {
             snapshot.unavailable.push(barrier::lacking());
         }
         let snapshot = Arc::new(snapshot);

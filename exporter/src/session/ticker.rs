@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use stagelog_layer::Recorder;
 use stagelog_layer::snapshot::Trace;
+use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, sleep_until, timeout};
@@ -33,12 +34,16 @@ pub(super) struct Ending {
     pub print: mpsc::Sender<String>,
 }
 
+/// Told when a snapshot that was asked for has been taken, and dropped once it is written.
+pub(super) type Progress = mpsc::Sender<()>;
+
 pub(super) struct Ticker {
     pub recorder: Recorder,
     pub plan: Plan,
     /// Dropped once the first file is written.
     pub started: mpsc::Sender<()>,
     pub ending: oneshot::Receiver<Ending>,
+    pub requests: UnboundedReceiver<Progress>,
 }
 
 impl Ticker {
@@ -59,7 +64,8 @@ impl Ticker {
     }
 
     async fn tick(self) {
-        let Self { recorder, plan: Plan { launch, options, backends, .. }, started, ending } = self;
+        let Self { recorder, plan, started, ending, mut requests } = self;
+        let Plan { launch, options, backends, .. } = plan;
         let mut identity = launch.identity.clone();
         // One warning is enough for a job; other ranks' troubles reach the report.
         let health = Arc::new(Health::new(identity.rank > 0));
@@ -83,7 +89,7 @@ impl Ticker {
             let outputs = outputs.insert(Outputs { store, exporter, ledger, unsent: None });
             tokio::select! {
                 ending = ending => ending.ok(),
-                () = outputs.feed(&recorder, &identity, &health, options.interval) => None,
+                () = outputs.serve(&recorder, &identity, &health, options.interval, &mut requests) => None,
             }
         };
         let ending = tokio::select! {
@@ -121,6 +127,39 @@ struct Outputs {
 }
 
 impl Outputs {
+    /// Never returns. Feeds the outputs at intervals, and in between whenever asked.
+    async fn serve(
+        &mut self,
+        recorder: &Recorder,
+        identity: &Identity,
+        health: &Health,
+        interval: Duration,
+        requests: &mut UnboundedReceiver<Progress>,
+    ) {
+        let start = tokio::time::Instant::now();
+        loop {
+            tokio::select! {
+                Some(progress) = requests.recv() => self.save_now(recorder, progress).await,
+                () = self.feed(recorder, identity, health, interval, start) => {}
+            }
+        }
+    }
+
+    /// The file comes first, since the process may have only moments left.
+    async fn save_now(&mut self, recorder: &Recorder, progress: Progress) {
+        let mut update = snapshot(recorder);
+        update.traces.splice(..0, self.unsent.take().into_iter().flat_map(|unsent| unsent.traces));
+        // Fails only if the asker has stopped waiting.
+        let _ = progress.send(());
+        if recorder.is_finished() {
+            self.unsent = Some(update);
+            return;
+        }
+        let written = self.store.save(&update);
+        self.exporter.send(update);
+        let _ = written.await;
+    }
+
     /// Never returns. All ranks take snapshots at the same times, so that they compare, and then
     /// take turns at the disk and the servers.
     async fn feed(
@@ -129,8 +168,8 @@ impl Outputs {
         identity: &Identity,
         health: &Health,
         interval: Duration,
+        start: tokio::time::Instant,
     ) {
-        let start = tokio::time::Instant::now();
         let turn = (interval.mul_f64(0.8) / identity.ranks).min(Duration::from_millis(20));
         let is_wide = identity.ranks > WIDE_RUN;
         loop {
