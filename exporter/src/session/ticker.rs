@@ -139,14 +139,14 @@ impl Outputs {
         let start = tokio::time::Instant::now();
         loop {
             tokio::select! {
-                Some(progress) = requests.recv() => self.save_now(recorder, progress).await,
+                Some(progress) = requests.recv() => self.save_now(recorder, health, progress).await,
                 () = self.feed(recorder, identity, health, interval, start) => {}
             }
         }
     }
 
     /// The file comes first, since the process may have only moments left.
-    async fn save_now(&mut self, recorder: &Recorder, progress: Progress) {
+    async fn save_now(&mut self, recorder: &Recorder, health: &Health, progress: Progress) {
         let mut update = snapshot(recorder);
         update.traces.splice(..0, self.unsent.take().into_iter().flat_map(|unsent| unsent.traces));
         // Fails only if the asker has stopped waiting.
@@ -155,6 +155,7 @@ impl Outputs {
             self.unsent = Some(update);
             return;
         }
+        let update = update.with_frame(&mut self.ledger, health);
         let written = self.store.save(&update);
         self.exporter.send(update);
         let _ = written.await;
