@@ -8,6 +8,8 @@ mod pack;
 mod parallel;
 mod push;
 mod report;
+mod run;
+mod sdk;
 mod source;
 
 use std::io::{self, BufWriter, ErrorKind, Write};
@@ -25,12 +27,15 @@ struct Cli {
 
 const EXAMPLES: &str = "\
 Examples:
+  stagelog run -- mpirun ./app     Profile a program as it is
   stagelog report                  The newest run in ./stagelog-runs
   stagelog report --format json    The same, for scripts
   stagelog diff before after       What changed between two runs";
 
 #[derive(Subcommand)]
 enum Command {
+    /// Profile a program that nobody changes or rebuilds: its MPI calls, file I/O and PETSc log
+    Run(run::Arguments),
     /// Summarise a run across its ranks
     Report(report::Arguments),
     /// Say what changed between two runs, or how three or more scale
@@ -43,6 +48,8 @@ enum Command {
     Push(push::Arguments),
     /// Say what this machine and user can measure, and try each backend
     Doctor,
+    /// Write the header, module and library for C, C++ and Fortran programs
+    Sdk(sdk::Arguments),
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -55,6 +62,8 @@ enum TextOrJson {
 
 fn run(command: Command, out: &mut impl Write) -> anyhow::Result<()> {
     match command {
+        Command::Run(arguments) => run::run(&arguments)?,
+        Command::Sdk(arguments) => sdk::run(&arguments, out)?,
         Command::Report(arguments) => report::run(&arguments, out)?,
         Command::Diff(arguments) => diff::run(&arguments, out)?,
         Command::List(arguments) => list::run(&arguments, out)?,

@@ -43,6 +43,7 @@ pub mod run;
 mod session;
 pub mod settings;
 pub mod summary;
+pub mod wrapper;
 
 pub use builder::{Builder, Error};
 pub use session::{Log, table};

@@ -1,0 +1,190 @@
+//! The one process that `stagelog run` starts itself, and how any process ends.
+//!
+//! Every descendant loads this library, and stays out of the run until it calls MPI, PETSc or
+//! stagelog. That first process differs. It may be a serial program, so it records in memory, and
+//! becomes a run unless a rank or a launcher under it has taken the command's ticket.
+
+use std::ffi::{CString, c_int};
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::{Duration, SystemTime};
+
+use stagelog::identity::Launch;
+use stagelog::options::{self, Options};
+use stagelog::settings::Settings;
+use stagelog::table::{self, shielded};
+use stagelog::wrapper;
+
+use crate::real::Real;
+use crate::{mpi, sink};
+
+/// Programs that start ranks, by how their names begin.
+const LAUNCHERS: [&str; 16] = [
+    "mpirun", "mpiexec", "orterun", "prterun", "prun", "prte", "srun", "salloc", "sbatch", "aprun",
+    "jsrun", "flux", "ibrun", "oshrun", "orted", "hydra_",
+];
+/// Programs that only run others. Some enter namespaces, which needs a process of one thread.
+const WRAPPERS: [&str; 24] = [
+    "sh",
+    "bash",
+    "dash",
+    "zsh",
+    "ksh",
+    "ksh93",
+    "mksh",
+    "csh",
+    "tcsh",
+    "fish",
+    "busybox",
+    "env",
+    "time",
+    "timeout",
+    "nice",
+    "nohup",
+    "numactl",
+    "taskset",
+    "make",
+    "xargs",
+    "unshare",
+    "nsenter",
+    "apptainer",
+    "singularity",
+];
+/// Clocks of file servers differ from the host's.
+const CLOCK_SKEW: Duration = Duration::from_secs(1);
+
+/// A file that exists until some process of the command has taken the run.
+static TICKET: OnceLock<CString> = OnceLock::new();
+static FIRST: OnceLock<First> = OnceLock::new();
+
+/// What the command's first process needs at its end, when the environment may be gone.
+struct First {
+    pid: u32,
+    started: SystemTime,
+    /// Where a run should appear, if this process is the one to say that none has.
+    folder: Option<PathBuf>,
+}
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AS_THE_LIBRARY_LOADS: extern "C" fn() = {
+    extern "C" fn load() {
+        crate::keeping_errno(on_load);
+    }
+    load
+};
+
+static EXIT: Real = Real::new(c"_exit");
+
+fn on_load() {
+    // Signal handlers call these, and must not be the ones to look them up.
+    crate::io::find_system_calls();
+    crate::signals::find_functions();
+    EXIT.find_early();
+    restore_carried_settings();
+
+    let Some(ticket) = std::env::var_os(wrapper::TICKET) else { return };
+    TICKET.get_or_init(|| CString::new(ticket.into_vec()).unwrap_or_default());
+    let program = std::env::current_exe().unwrap_or_default();
+    let program = program.file_name().unwrap_or_default().to_string_lossy();
+    let is_launcher = LAUNCHERS.iter().any(|name| program.starts_with(name));
+    if is_launcher {
+        take_ticket();
+    }
+    if std::env::var(wrapper::FIRST_PID) == Ok(std::process::id().to_string()) {
+        lead(is_launcher, WRAPPERS.contains(&&*program));
+    }
+}
+
+/// Open MPI passes only variables with its own prefix to other hosts.
+fn restore_carried_settings() {
+    for (name, value) in std::env::vars_os() {
+        let name = name.to_str().and_then(|name| name.strip_prefix(wrapper::CARRIED));
+        if let Some(name) =
+            name.filter(|&name| !name.is_empty() && std::env::var_os(name).is_none())
+        {
+            // SAFETY: a preloaded library starts before the program has any thread.
+            unsafe { std::env::set_var(name, value) };
+        }
+    }
+}
+
+fn lead(is_launcher: bool, is_wrapper: bool) {
+    let settings = Settings::from_env();
+    let Ok(launch) = Launch::detect(&settings).or_else(|_| Launch::from_parts(&settings, 0, 1))
+    else {
+        return;
+    };
+    let explains = launch.identity.rank == 0 && settings.text(wrapper::EXPLAINED).is_none();
+    let folder = options::folder(&settings).filter(|_| explains);
+    let started = SystemTime::now();
+    FIRST.get_or_init(|| First { pid: std::process::id(), started, folder });
+    // SAFETY: the function stays loaded and does not unwind. It runs after the recorder's own.
+    unsafe { libc::atexit(sign_off) };
+    if let Ok(options) = Options::from_settings(&settings, &launch.identity)
+        && !(is_launcher || is_wrapper)
+        && sink::is_own()
+    {
+        table::listen(sink::on_start);
+        table::stand_by(options.interval, claim);
+    }
+}
+
+/// A process with children may be a script that is about to launch ranks, so it waits to the end.
+fn claim(ending: bool) -> bool {
+    (ending || !(has_children() || mpi::is_starting())) && take_ticket()
+}
+
+fn has_children() -> bool {
+    let any_state = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
+    // SAFETY: zeros are a valid record. With these flags the call neither waits nor reaps.
+    unsafe { libc::waitid(libc::P_ALL, 0, &mut std::mem::zeroed(), any_state) == 0 }
+}
+
+/// Whether it was still there.
+pub fn take_ticket() -> bool {
+    // SAFETY: the path is a C string.
+    TICKET.get().is_some_and(|ticket| unsafe { libc::unlink(ticket.as_ptr()) } == 0)
+}
+
+extern "C" fn sign_off() {
+    let Some(first) = FIRST.get().filter(|first| first.pid == std::process::id()) else { return };
+    take_ticket();
+    shielded(|| {
+        let is_empty = |folder: &&PathBuf| !has_run_since(folder, first.started - CLOCK_SKEW);
+        if let Some(folder) = first.folder.as_ref().filter(|_| !sink::is_rank()).filter(is_empty) {
+            stagelog::health::warn(format_args!(
+                "nothing was recorded in {}, since no process of the command reached MPI, PETSc \
+                 or stagelog in a shared library. A static MPI cannot be hooked, and a serial \
+                 program needs `stagelog run --` right before it, inside any script or launcher.",
+                folder.display()
+            ));
+        }
+    });
+}
+
+fn has_run_since(folder: &Path, time: SystemTime) -> bool {
+    let runs = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    runs.filter_map(|run| run.metadata().ok()?.modified().ok()).any(|written| written >= time)
+}
+
+/// Runs no exit handler, so the run ends here. MPI libraries abort this way, and so do handlers.
+#[unsafe(no_mangle)]
+extern "C" fn _exit(status: c_int) -> ! {
+    let in_handler = sink::is_recording() && !(sink::get().records_here)();
+    if sink::is_recording() {
+        let sink = sink::get();
+        if status == 0 && !mpi::is_inside() { (sink.finish)() } else { (sink.abandon)() }
+    }
+    if !in_handler {
+        sign_off();
+    }
+    // SAFETY: it is the C library's function of this type.
+    unsafe { std::mem::transmute::<usize, extern "C" fn(c_int) -> !>(EXIT.require())(status) }
+}
+
+#[unsafe(export_name = "_Exit")]
+extern "C" fn exit_at_once(status: c_int) -> ! {
+    _exit(status)
+}

@@ -1,0 +1,268 @@
+//! Hooks into MPI, without its headers.
+//!
+//! Arguments are forwarded as machine words, so one library serves every MPI. `functions` lists
+//! the hooks, `shapes` says what each one's arguments mean, and `abi` knows the few constants
+//! that differ. Fortran's bindings call the C functions or their `PMPI_` twins, so both are hooked.
+
+mod abi;
+mod arguments;
+mod barrier;
+mod functions;
+mod large;
+mod requests;
+mod shapes;
+
+use std::cell::Cell;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use stagelog::identity::Launch;
+use stagelog::settings::Settings;
+use stagelog::snapshot::Kind;
+use stagelog::table::{Call, shielded};
+
+use self::abi::Abi;
+use self::arguments::Arguments;
+use self::shapes::Shape;
+use crate::entry::{self, Frame, Handler, WORDS};
+use crate::real::Real;
+use crate::sink::{self, Region};
+use crate::symbols;
+
+/// Set once a known MPI is initialised, in a process that records.
+static ABI: OnceLock<Abi> = OnceLock::new();
+/// MPI's own threads read and write files while it starts.
+static STARTING: AtomicBool = AtomicBool::new(false);
+
+struct State {
+    inside: Cell<bool>,
+    /// Where the Fortran binding that is running was called, or 0.
+    fortran_caller: Cell<usize>,
+}
+
+thread_local! {
+    static STATE: State = const { State { inside: Cell::new(false), fortran_caller: Cell::new(0) } };
+}
+
+/// Whether the calling thread is in an MPI call.
+pub fn is_inside() -> bool {
+    STATE.with(|state| state.inside.get())
+}
+
+pub fn is_starting() -> bool {
+    STARTING.load(Relaxed)
+}
+
+/// Puts a cell back as it was, also when an error handler throws.
+struct Restore<'a, T: Copy>(&'a Cell<T>, T);
+
+impl<T: Copy> Drop for Restore<'_, T> {
+    fn drop(&mut self) {
+        self.0.set(self.1);
+    }
+}
+
+/// Runs `work` as a part of MPI, whose own calls and I/O are not recorded.
+fn as_mpi<R>(work: impl FnOnce() -> R) -> R {
+    STATE.with(|state| {
+        let _inside = Restore(&state.inside, state.inside.replace(true));
+        work()
+    })
+}
+
+/// One MPI function, in all its bindings.
+struct Function {
+    region: Region,
+    /// The region of a call that no rank of the run leaves before all have arrived.
+    region_for_all: Region,
+    shape: Shape,
+}
+
+impl Function {
+    const fn new(name: &'static str, kind: Kind, shape: Shape) -> Self {
+        let region_for_all = Region::new(name, Kind::WaitAll);
+        Self { region: Region::new(name, kind), region_for_all, shape }
+    }
+}
+
+/// One exported symbol.
+#[repr(C)]
+struct Hook {
+    handler: Handler<Hook>,
+    function: &'static Function,
+    real: Real,
+    /// For a `_c` symbol, whose counts are 64 bits wide, the one that takes `int`.
+    narrow: Option<Real>,
+}
+
+impl Hook {
+    /// # Safety
+    ///
+    /// `words` are valid arguments for this hook's symbol.
+    #[inline(always)]
+    unsafe fn forward(&self, words: [usize; WORDS]) -> usize {
+        // SAFETY: as the caller promises.
+        unsafe {
+            match (self.real.get(), &self.narrow) {
+                (None, Some(narrow)) => large::emulate(narrow, &self.function.shape, words),
+                _ => entry::call(self.real.require(), words),
+            }
+        }
+    }
+
+    /// Gives `record` the call's site, unless MPI itself is the caller or nothing is recorded.
+    ///
+    /// # Safety
+    ///
+    /// `frame` is that of a call of this hook's symbol.
+    #[inline(always)]
+    unsafe fn outermost(
+        &self,
+        frame: &Frame,
+        record: impl FnOnce(&'static Abi, usize) -> usize,
+    ) -> usize {
+        STATE.with(|state| match ABI.get().filter(|_| !state.inside.get()) {
+            Some(abi) => {
+                let _inside = Restore(&state.inside, state.inside.replace(true));
+                record(abi, state.caller(frame))
+            }
+            // SAFETY: as the caller promises.
+            None => unsafe { self.forward(frame.words()) },
+        })
+    }
+}
+
+impl State {
+    #[inline(always)]
+    fn caller(&self, frame: &Frame) -> usize {
+        match self.fortran_caller.get() {
+            0 => frame.caller,
+            caller => caller,
+        }
+    }
+}
+
+fn succeeded(result: usize) -> bool {
+    result as i32 == 0
+}
+
+// The handlers. Each is called with the frame of a call of its hook's symbol.
+
+/// A call that is a region.
+unsafe extern "C-unwind" fn timed(hook: &'static Hook, frame: &Frame) -> usize {
+    let Function { region, region_for_all, shape } = hook.function;
+    let record = |abi, site| {
+        let mut arguments = Arguments { words: frame.words(), abi, large: hook.narrow.is_some() };
+        let mut status = [0usize; 8];
+        if let Some(at) = shape.status.filter(|&at| arguments.words[at] == abi.status_ignore) {
+            arguments.words[at] = status.as_mut_ptr().expose_provenance();
+        }
+        let is_for_all = shape.holds_all.is_some_and(|test| shielded(|| test(&arguments)));
+        let (sink, name) = (sink::get(), if is_for_all { region_for_all } else { region }.name());
+        (sink.begin)(name);
+        // SAFETY: the arguments are the caller's, but for a status that outlives the call.
+        let result = unsafe { hook.forward(arguments.words) };
+        // Only a call that succeeded has shown its handles to be valid.
+        let moved = shielded(|| succeeded(result).then(|| (shape.moved)(&arguments)));
+        (sink.end_call)(name, &Call { site, ..moved.unwrap_or_default() });
+        result
+    };
+    // SAFETY: this is a handler.
+    unsafe { hook.outermost(frame, record) }
+}
+
+/// A call that returns at once, and that a program may make millions of times a second.
+unsafe extern "C-unwind" fn polled(hook: &'static Hook, frame: &Frame) -> usize {
+    let record = |_, site| {
+        let (sink, name) = (sink::get(), hook.function.region.name());
+        let is_timed = (sink.begin_poll)(name, site);
+        // SAFETY: the arguments are the caller's.
+        let result = unsafe { hook.forward(frame.words()) };
+        if is_timed {
+            (sink.end_poll)(name, site);
+        }
+        result
+    };
+    // SAFETY: this is a handler.
+    unsafe { hook.outermost(frame, record) }
+}
+
+/// `MPI_Request_free`, after which the handle may come to mean another request.
+unsafe extern "C-unwind" fn freeing(hook: &'static Hook, frame: &Frame) -> usize {
+    if let Some(abi) = ABI.get() {
+        shielded(|| requests::forget(&Arguments { words: frame.words(), abi, large: false }));
+    }
+    // SAFETY: the arguments are the caller's.
+    unsafe { hook.forward(frame.words()) }
+}
+
+/// `MPI_Abort`, which runs no exit handler in some MPIs.
+unsafe extern "C-unwind" fn aborting(hook: &'static Hook, frame: &Frame) -> usize {
+    if sink::is_rank() {
+        let sink = sink::get();
+        if !is_inside() && (sink.records_here)() {
+            (sink.begin)(hook.function.region.name());
+        }
+        (sink.abandon)();
+    }
+    // SAFETY: the arguments are the caller's.
+    as_mpi(|| unsafe { hook.forward(frame.words()) })
+}
+
+/// A Fortran binding, which goes on to call a C function from inside the MPI library.
+unsafe extern "C-unwind" fn from_fortran(hook: &'static Hook, frame: &Frame) -> usize {
+    STATE.with(|state| {
+        let caller = &state.fortran_caller;
+        let _caller = Restore(caller, caller.replace(state.caller(frame)));
+        // SAFETY: the arguments are the caller's.
+        unsafe { hook.forward(frame.words()) }
+    })
+}
+
+/// `MPI_Init`, which starts the run. It ends the first lap, so that the next can be compared.
+unsafe extern "C-unwind" fn starting(hook: &'static Hook, frame: &Frame) -> usize {
+    // SAFETY: the arguments are the caller's.
+    let forward = || unsafe { hook.forward(frame.words()) };
+    if ABI.get().is_some() || STARTING.swap(true, Relaxed) {
+        return forward();
+    }
+    let is_recording = shielded(sink::prepare);
+    let abi = shielded(Abi::detect).filter(|_| is_recording);
+    let name = abi.as_ref().map(|_| hook.function.region_for_all.name());
+    let sink = sink::get();
+    name.into_iter().for_each(|name| (sink.begin)(name));
+    let result = forward();
+    let call = Call { site: STATE.with(|state| state.caller(frame)), ..Call::default() };
+    name.into_iter().for_each(|name| (sink.end_call)(name, &call));
+    if is_recording && succeeded(result) {
+        shielded(|| abi.map_or_else(join_unknown, join));
+    }
+    STARTING.store(false, Relaxed);
+    result
+}
+
+fn join(abi: Abi) {
+    /// MPICH ends a process that has made a fatal error with `exit`.
+    extern "C" fn at_exit() {
+        if is_inside() {
+            (sink::get().abandon)();
+        }
+    }
+    (sink::get().name_sites)(symbols::name_into);
+    if sink::publish(abi.place()) {
+        ABI.get_or_init(|| abi);
+        (sink::get().offer_barriers)(&barrier::REDUCTION);
+        // SAFETY: the function stays loaded and does not unwind. It runs before the recorder's own.
+        unsafe { libc::atexit(at_exit) };
+    }
+}
+
+fn join_unknown() {
+    let why = "this MPI is none of Open MPI, MPICH and its relatives, or the standard ABI, so its \
+               calls are only forwarded; their time counts as computing";
+    sink::declare_unavailable("MPI calls", why);
+    sink::publish(None);
+    if Launch::detect(&Settings::from_env()).is_ok_and(|launch| launch.identity.rank == 0) {
+        stagelog::health::warn(why);
+    }
+}

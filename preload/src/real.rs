@@ -1,0 +1,147 @@
+//! Finds the functions that hooks stand for, and data in libraries that this one does not link.
+
+use std::ffi::{CStr, CString, c_int, c_void};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+const UNKNOWN: usize = 0;
+const ABSENT: usize = 1;
+
+/// The name of a symbol, from pieces of text.
+macro_rules! symbol {
+    ($($piece:expr),+) => {
+        match std::ffi::CStr::from_bytes_with_nul(concat!($($piece,)+ "\0").as_bytes()) {
+            Ok(name) => name,
+            Err(_) => panic!("a symbol has no NUL inside"),
+        }
+    };
+}
+pub(crate) use symbol;
+
+/// The definition that the program would have reached without this library.
+pub struct Real {
+    pub name: &'static CStr,
+    address: AtomicUsize,
+}
+
+impl Real {
+    pub const fn new(name: &'static CStr) -> Self {
+        Self { name, address: AtomicUsize::new(UNKNOWN) }
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> Option<usize> {
+        match self.address.load(Relaxed) {
+            UNKNOWN => self.find(),
+            ABSENT => None,
+            address => Some(address),
+        }
+    }
+
+    #[cold]
+    fn find(&self) -> Option<usize> {
+        let search = || look_up(libc::RTLD_NEXT, self.name).or_else(|| in_any_library(self.name));
+        let found = crate::keeping_errno(search);
+        self.address.store(found.unwrap_or(ABSENT), Relaxed);
+        found
+    }
+
+    /// Looks for a function of the C library's now, and leaves a longer search to its first use.
+    pub fn find_early(&self) {
+        self.address.store(look_up(libc::RTLD_NEXT, self.name).unwrap_or(UNKNOWN), Relaxed);
+    }
+
+    /// Without the function, the dynamic linker would have ended the program in the same way.
+    #[inline(always)]
+    pub fn require(&self) -> usize {
+        self.get().unwrap_or_else(|| undefined(self.name))
+    }
+}
+
+#[cold]
+fn undefined(name: &CStr) -> ! {
+    stagelog::health::warn(format_args!("the program calls {name:?}, which no library defines"));
+    // SAFETY: the call takes no pointer.
+    unsafe { libc::syscall(libc::SYS_exit_group, 127) };
+    std::process::abort()
+}
+
+/// The address of a variable as its library sees it, which is the program's copy if there is one.
+pub fn data(name: &CStr) -> Option<usize> {
+    look_up(libc::RTLD_DEFAULT, name).or_else(|| in_any_library(name))
+}
+
+/// Whether the program's calls of `name` come to this library.
+pub fn is_hooked(name: &CStr) -> bool {
+    look_up(libc::RTLD_DEFAULT, name).is_some_and(is_ours)
+}
+
+fn look_up(scope: *mut c_void, name: &CStr) -> Option<usize> {
+    // SAFETY: `scope` is a handle, and `name` a C string.
+    let address = unsafe { libc::dlsym(scope, name.as_ptr()) };
+    if address.is_null() {
+        // SAFETY: it only clears an error that the program did not make.
+        unsafe { libc::dlerror() };
+    }
+    Some(address.expose_provenance()).filter(|&address| address != 0)
+}
+
+/// Python loads MPI and PETSc with `RTLD_LOCAL`, out of the usual scopes' sight.
+fn in_any_library(name: &CStr) -> Option<usize> {
+    objects().iter().filter(|object| !object.path.is_empty()).find_map(|object| {
+        // SAFETY: with these flags it loads nothing.
+        let handle =
+            unsafe { libc::dlopen(object.path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+        if handle.is_null() {
+            return None;
+        }
+        let found = look_up(handle, name).filter(|&address| !is_ours(address));
+        // The library that has it stays open, since the address is kept.
+        if found.is_none() {
+            // SAFETY: the handle was opened above.
+            unsafe { libc::dlclose(handle) };
+        }
+        found
+    })
+}
+
+fn is_ours(address: usize) -> bool {
+    let here = is_ours as *const () as usize;
+    objects().iter().any(|object| object.contains(here) && object.contains(address))
+}
+
+/// The program, or a library that it has loaded.
+pub struct Object {
+    /// Empty for the program.
+    pub path: CString,
+    /// What is added to the addresses in its file.
+    pub bias: usize,
+    segments: Vec<std::ops::Range<usize>>,
+}
+
+impl Object {
+    pub fn contains(&self, address: usize) -> bool {
+        self.segments.iter().any(|segment| segment.contains(&address))
+    }
+}
+
+pub fn objects() -> Vec<Object> {
+    unsafe extern "C" fn note(info: *mut libc::dl_phdr_info, _: usize, all: *mut c_void) -> c_int {
+        // SAFETY: the loader's record is valid during this call, and `all` is the list below.
+        let (info, all) = unsafe { (&*info, &mut *all.cast::<Vec<Object>>()) };
+        // SAFETY: the record has a C string, and that many headers.
+        let (path, headers) = unsafe {
+            let headers = std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
+            (CStr::from_ptr(info.dlpi_name).to_owned(), headers)
+        };
+        let bias = info.dlpi_addr as usize;
+        let loaded = headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
+        let start = |header: &libc::Elf64_Phdr| bias.wrapping_add(header.p_vaddr as usize);
+        let segments = loaded.map(|h| start(h)..start(h) + h.p_memsz as usize).collect();
+        all.push(Object { path, bias, segments });
+        0
+    }
+    let mut all: Vec<Object> = Vec::new();
+    // SAFETY: `note` takes the pointer for what it is.
+    unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut all).cast()) };
+    all
+}

@@ -1,0 +1,65 @@
+//! Names the code at an address, from the symbol tables in its file.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use elf::ElfBytes;
+use elf::endian::NativeEndian;
+use stagelog::table::shielded;
+
+use crate::real;
+
+/// A [`stagelog::table::Namer`].
+pub extern "C" fn name_into(address: usize, buffer: &mut [u8; 256]) -> usize {
+    shielded(|| {
+        let name = name(address);
+        let length = name.len().min(buffer.len());
+        buffer[..length].copy_from_slice(&name.as_bytes()[..length]);
+        length
+    })
+}
+
+/// Offsets are the same on every rank, wherever each has loaded the code.
+fn name(address: usize) -> String {
+    let objects = real::objects();
+    let Some(object) = objects.iter().find(|object| object.contains(address)) else {
+        return "generated code".into();
+    };
+    let program = Path::new("/proc/self/exe");
+    let path = match object.path.to_bytes() {
+        b"" => program,
+        path => Path::new(OsStr::from_bytes(path)),
+    };
+    let offset = (address - object.bias) as u64;
+    function_at(path, offset).unwrap_or_else(|| {
+        let target = (path == program).then(|| path.read_link().ok()).flatten();
+        let file = target.as_deref().unwrap_or(path).file_name().unwrap_or_default();
+        format!("{}+{offset:#x}", file.display())
+    })
+}
+
+fn function_at(path: &Path, offset: u64) -> Option<String> {
+    // SAFETY: the process has this file mapped already, as its code.
+    let bytes = unsafe { memmap2::Mmap::map(&File::open(path).ok()?) }.ok()?;
+    let file = ElfBytes::<NativeEndian>::minimal_parse(&bytes).ok()?;
+    // A stripped file still has the symbols that it exports.
+    let (symbols, names) = file.symbol_table().ok()?.or(file.dynamic_symbol_table().ok()?)?;
+    // A call that never returns may be a function's last instruction.
+    let function = symbols.iter().find(|symbol| {
+        symbol.st_symtype() == elf::abi::STT_FUNC
+            && (offset - 1).wrapping_sub(symbol.st_value) < symbol.st_size
+    })?;
+    let name = readable(names.get(function.st_name as usize).ok()?);
+    Some(format!("{name}+{:#x}", offset - function.st_value))
+}
+
+fn readable(symbol: &str) -> String {
+    if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
+        return format!("{rust:#}");
+    }
+    let short = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+    let cpp = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
+    cpp.and_then(|cpp| cpp.demangle_with_options(&short).ok()).unwrap_or_else(|| symbol.to_owned())
+}
