@@ -1,6 +1,6 @@
 # Each target first installs the Debian packages that it lacks, and says so.
 
-.PHONY: dashboards demo test lint bench setup
+.PHONY: dashboards demo test test-matrix lint bench setup
 
 PYTHON = cd dashboards && ../.tools/venv/bin/python -B
 SHELL_SCRIPTS = .ci/run scripts/* tests/ssh
@@ -16,6 +16,12 @@ test:
 	cargo test --locked --workspace --no-fail-fast
 	cargo test --locked --package stagelog --no-default-features --lib export::wanted
 	$(PYTHON) -m generator test
+
+# `stagelog run` on conda-forge's PETSc 3.26, MPICH 3.4 and 5, Open MPI 5 and mpi4py, and as installed.
+test-matrix:
+	@scripts/setup matrix
+	cargo install --quiet --locked --force --path cli --root .tools/installed
+	cargo test --locked --package stagelog-tests --features matrix --test matrix
 
 lint:
 	@scripts/setup lint
@@ -36,10 +42,12 @@ dashboards:
 	$(NODE_TOOLS)/biome ci --error-on-warnings
 	$(NODE_TOOLS)/tsc --noEmit --allowJs --checkJs --strict --target es2022 --lib es2022,dom,dom.iterable \
 		cli/src/report/html/page.js
+	scripts/lint-foreign
 
 bench:
 	@scripts/setup bench
-	cargo run --release --package stagelog-bench -- $(ARGS)
+	cargo build --release --package stagelog-bench --package stagelog-cli
+	$(or $(CARGO_TARGET_DIR),target)/release/stagelog-bench $(ARGS)
 
 # What the tests need, for running some of them with cargo.
 setup:

@@ -17,6 +17,10 @@ use crate::{Finished, Host, Mpi, Running, hosts};
 pub struct Job {
     launcher: Option<(Mpi, u32)>,
     launcher_options: Vec<String>,
+    /// Stands for Debian's launcher.
+    other_launcher: Option<PathBuf>,
+    /// Goes before the launcher.
+    prefix: Vec<OsString>,
     hosts: Vec<Host>,
     command_line: Vec<OsString>,
     variables: Vec<(String, OsString)>,
@@ -45,6 +49,8 @@ impl Job {
         Self {
             launcher,
             launcher_options: Vec::new(),
+            other_launcher: None,
+            prefix: Vec::new(),
             hosts: Vec::new(),
             command_line: vec![program.into()],
             variables: Vec::new(),
@@ -76,6 +82,29 @@ impl Job {
         self
     }
 
+    /// Launches with this program, of the same family, in place of Debian's.
+    pub fn launched_by(mut self, launcher: PathBuf) -> Self {
+        self.other_launcher = Some(launcher);
+        self
+    }
+
+    /// Puts a command before the launcher, and before what is there already.
+    pub fn under(mut self, words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.prefix.splice(..0, words.into_iter().map(|word| word.as_ref().to_owned()));
+        self
+    }
+
+    /// Puts `stagelog run --` before the launcher.
+    pub fn profiled(self) -> Self {
+        self.under(stagelog_run())
+    }
+
+    /// Puts `stagelog run --` between the launcher and the program.
+    pub fn profiled_inside(mut self) -> Self {
+        self.command_line.splice(..0, stagelog_run());
+        self
+    }
+
     /// The working folder, which gets `stagelog-runs`.
     pub fn folder(&self) -> &Path {
         self.folder.path()
@@ -97,6 +126,16 @@ impl Job {
     }
 
     fn command(&self) -> Command {
+        let plain = self.plain_command();
+        let program = self.other_launcher.as_deref().map_or(plain.get_program(), Path::as_os_str);
+        let prefix = self.prefix.iter().map(OsString::as_os_str);
+        let mut words = prefix.chain([program]).chain(plain.get_args());
+        let mut command = clean_command(words.next().unwrap());
+        command.args(words).envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command
+    }
+
+    fn plain_command(&self) -> Command {
         let Some((mpi, ranks)) = self.launcher else {
             let mut command = clean_command(&self.command_line[0]);
             command.args(&self.command_line[1..]);
@@ -107,4 +146,8 @@ impl Job {
         command.args(&self.launcher_options).args(&self.command_line);
         command
     }
+}
+
+fn stagelog_run() -> [OsString; 3] {
+    [Mpi::OpenMpi.program("stagelog").into(), "run".into(), "--".into()]
 }

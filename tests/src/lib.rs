@@ -14,6 +14,7 @@
 pub mod alertmanager;
 mod build;
 pub mod dashboards;
+pub mod foreign;
 mod hosts;
 mod job;
 mod launcher;
