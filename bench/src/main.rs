@@ -3,6 +3,8 @@
 mod calls;
 mod export;
 mod footprint;
+mod foreign;
+mod hooks;
 mod reports;
 mod rig;
 
@@ -28,6 +30,12 @@ enum Command {
     },
     /// The time to start, a rank's memory, and a program of short stages.
     Footprint,
+    /// What `stagelog run` adds to MPI, I/O and PETSc calls, and to LAMMPS and PETSc's ex45.
+    Hooks {
+        /// Leaves out the whole programs.
+        #[arg(long)]
+        calls_only: bool,
+    },
     /// Each command and format on wide runs, and a rank's writes.
     Reports {
         /// Only the commands that contain this text.
@@ -57,6 +65,7 @@ fn main() -> Result<()> {
         Some(Command::Probe { probe }) => footprint::probe(probe),
         Some(Command::Calls { only }) => calls::run(&Rig::new()?, &only),
         Some(Command::Footprint) => footprint::run(&Rig::new()?),
+        Some(Command::Hooks { calls_only }) => hooks::run(&Rig::new()?, calls_only),
         Some(Command::Reports { only }) => reports::run(&Rig::new()?, &only),
         Some(Command::Export) => {
             let rig = Rig::new()?;
@@ -74,6 +83,7 @@ fn main() -> Result<()> {
             export::load(&rig)?;
             calls::run(&rig, "")?;
             footprint::run(&rig)?;
+            hooks::run(&rig, false)?;
             reports::run(&rig, "")
         }
     }

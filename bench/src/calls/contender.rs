@@ -4,7 +4,7 @@
 //! in nanoseconds that the process has used since its last answer.
 
 use std::io::{BufRead, BufReader, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
@@ -35,19 +35,6 @@ impl Contender {
     }
 }
 
-pub fn build_petsc(rig: &Rig) -> Result<PathBuf> {
-    let flags = Command::new("pkg-config").args(["--cflags", "--libs", "PETSc"]).output()?;
-    ensure!(flags.status.success(), "pkg-config does not know PETSc; Debian has it in petsc-dev");
-    let program = rig.scratch().join("petsc_event");
-    let built = Command::new("mpicc")
-        .args(["-O2", concat!(env!("CARGO_MANIFEST_DIR"), "/petsc_event.c"), "-o"])
-        .arg(&program)
-        .args(String::from_utf8(flags.stdout)?.split_whitespace())
-        .status()?;
-    ensure!(built.success(), "mpicc could not build the PETSc contender");
-    Ok(program)
-}
-
 /// The processes that take one row's turns together.
 pub struct Team {
     contenders: Vec<Contender>,
@@ -67,6 +54,12 @@ impl Team {
         self.take_turn()?;
         self.calls = (turn.as_nanos() as f64 / self.take_turn()?) as u64 / 12 * 12;
         Ok(())
+    }
+
+    /// Warms up, and makes as many calls in a turn as `other` does.
+    pub fn calibrate_as(&mut self, other: &Team) -> Result<()> {
+        self.calls = other.calls;
+        self.take_turn().map(drop)
     }
 
     /// Nanoseconds a call.

@@ -9,9 +9,10 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use self::contender::{Contender, Team};
+pub use self::contender::{Contender, Team};
 pub use self::fronts::{Front, contend};
 use self::workloads::Workload;
+use crate::foreign;
 use crate::rig::{Rig, quantile, verdict};
 
 const ROUNDS: usize = 30;
@@ -19,6 +20,7 @@ const TURN: Duration = Duration::from_millis(25);
 
 const PETSC: &str = "PETSc event, -log_view";
 const INIT: &str = "init(): plain span";
+const C_API: &str = "C API";
 const LAYER: &str = "layer(): plain span";
 const EMPTY: &str = "Registry with an empty layer";
 const OTEL: &str = "tracing-opentelemetry, batch exporter";
@@ -44,7 +46,7 @@ const ROWS: &[(&str, Front, Workload)] = &[
 
 /// A row, its peer, and the most that it may cost beside that peer.
 const GOALS: &[(&str, &str, f64)] =
-    &[(INIT, PETSC, 0.5), (INIT, OTEL, 1.0 / 25.0), (LAYER, EMPTY, 1.35)];
+    &[(INIT, PETSC, 0.5), (INIT, OTEL, 1.0 / 25.0), (C_API, PETSC, 0.3), (LAYER, EMPTY, 1.35)];
 
 /// Nanoseconds a call in each round.
 struct Timings {
@@ -67,12 +69,17 @@ impl Timings {
 }
 
 pub fn run(rig: &Rig, only: &str) -> Result<()> {
-    let petsc = contender::build_petsc(rig)?;
+    let petsc = foreign::build(rig, "mpicc", "petsc_event.c", &["PETSc"])?;
+    let c_api = foreign::build(rig, "cc", "c_api.c", &["stagelog"])?;
     for threads in [1, 2] {
         // PETSc's log is not for threads, so it gets a process for each.
         let processes = (0..threads).map(|_| Contender::petsc(rig, &petsc));
         let mut teams =
             vec![(PETSC, Team::new(processes.collect::<Result<_>>()?, String::new(), 1))];
+        if C_API.contains(only) {
+            let processes = (0..threads).map(|_| Contender::start(rig.exporting(&c_api)));
+            teams.push((C_API, Team::new(processes.collect::<Result<_>>()?, String::new(), 1)));
+        }
         for &(name, front, workload) in ROWS.iter().filter(|(name, ..)| name.contains(only)) {
             let contender = Contender::start(rig.again("contend", front)?)?;
             teams.push((

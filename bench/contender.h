@@ -1,0 +1,25 @@
+/* The loop of a contender in C. src/calls/contender.rs has the protocol. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+static long long cpu_nanos(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
+    return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+/* Gives `work` each order's number of calls and the rest of its line, until the input ends. */
+static void take_orders(void (*work)(long long calls, const char *rest)) {
+    char order[128], *rest;
+    long long answered_at = cpu_nanos();
+    while (fgets(order, sizeof order, stdin)) {
+        const long long calls = strtoll(order, &rest, 10);
+        work(calls, rest);
+        const long long now = cpu_nanos();
+        if (printf("%lld\n", now - answered_at) < 0 || fflush(stdout) != 0) {
+            exit(EXIT_FAILURE);
+        }
+        answered_at = now;
+    }
+}
