@@ -146,7 +146,7 @@ impl Selection {
         };
         let (from_seconds, to_seconds) = (spread(|w| w.from), spread(|w| w.to));
         let why = "these are kept for the whole run only; leave out --from, --to and --last".into();
-        let what = "delays, single calls and peak memory".into();
+        let what = "delays, single calls, call sites and peak memory".into();
         summary.unavailable.insert(0, Unavailable { what, why, ranks: None });
         summary.part = Some(Part { rank: None, from_seconds, to_seconds });
         (summary, covered.into_iter().map(|(_, window)| window).collect())
