@@ -130,7 +130,7 @@ fn write(subject: &Subject, arguments: &Arguments, out: &mut impl Write) -> anyh
         (_, Some(_)) => bail!("--region has the formats text, json and csv"),
         (Format::Html, None) => html::page(subject),
         (Format::Folded, None) => folded::stacks(summary),
-        (Format::Openmetrics, None) => return openmetrics::write(&subject, arguments, out),
+        (Format::Openmetrics, None) => return openmetrics::write(subject, arguments, out),
         (Format::Perfetto, None) => {
             let run = subject.source.run.as_ref();
             let run =
