@@ -9,7 +9,9 @@ use crate::meters::Shares;
 use crate::record::tree::Node;
 
 /// Readings of short regions take at most one part in this many of a thread's time.
-const BUDGET: u64 = 400;
+const BUDGET: u64 = 800;
+/// An event has its meters read only if it lasts this many times as long as that takes.
+const METER_BUDGET: u64 = 400;
 /// Short regions, like all others, are read for their first calls, which are often unlike the rest.
 const FIRST_ENTRIES: u64 = 8;
 
@@ -70,7 +72,9 @@ impl Ledger {
         let metered = has_meters
             && match is_main_stage {
                 true => is_long || before.entries < FIRST_ENTRIES,
-                false => before.entries == 0 || is_long && average >= self.meter_ticks * BUDGET,
+                false => {
+                    before.entries == 0 || is_long && average >= self.meter_ticks * METER_BUDGET
+                }
             };
         let scope = if is_main_stage { Scope::Process } else { Scope::Thread };
         let skipped = before.since(self.accounts.entry(node.index).or_default().covered);

@@ -136,7 +136,10 @@ fn attributes(
     let mut all: Vec<_> = own.into_iter().filter_map(|(key, it)| Some(pair(key, it?))).collect();
     for (name, &count) in names.counter_names.iter().zip(&span.counters) {
         if count.is_finite() {
-            all.push(pair(format!("counter.{name}"), Value::IntValue(count.round() as i64)));
+            let is_seconds = name == "cpu-time" || name.contains("-clock");
+            let value =
+                if is_seconds { number(count) } else { Value::IntValue(count.round() as i64) };
+            all.push(pair(format!("counter.{name}"), value));
         }
     }
     for field in &span.fields {
