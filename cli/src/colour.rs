@@ -4,11 +4,10 @@ use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 
 const BOLD: Style = Style::new().bold();
-const LEADS: [(&str, Style); 5] = [
+const LEADS: [(&str, Style); 4] = [
     ("INCOMPLETE:", AnsiColor::Red.on_default().bold()),
     ("UNFINISHED:", AnsiColor::Red.on_default().bold()),
     ("FAILED:", AnsiColor::Red.on_default().bold()),
-    ("RUNNING:", AnsiColor::Cyan.on_default().bold()),
     ("PASSED:", AnsiColor::Green.on_default().bold()),
 ];
 const TAGS: [(&str, Style); 2] =

@@ -19,6 +19,8 @@ pub struct Amounts {
     pub joules: Option<f64>,
     /// The rank's share of its host's memory traffic.
     pub memory_bytes: Option<f64>,
+    /// The rank's share of its host's time.
+    pub shared_seconds: Option<f64>,
 }
 
 impl Amounts {
@@ -36,6 +38,7 @@ impl Amounts {
         let either = |a: Option<f64>, b: Option<f64>| a.zip(b).map(|(a, b)| a + b).or(a).or(b);
         self.joules = either(self.joules, other.joules);
         self.memory_bytes = either(self.memory_bytes, other.memory_bytes);
+        self.shared_seconds = either(self.shared_seconds, other.shared_seconds);
     }
 }
 
@@ -73,7 +76,7 @@ pub struct FlatRow<'a> {
     pub estimated: u64,
     /// The union of the regions' [`Row::shares_estimated`], likewise.
     pub shares_estimated: bool,
-    /// The largest of the regions' [`Row::peak_bytes`] that no stage inside accounts for.
+    /// The largest of the regions' [`Row::peak_bytes`].
     pub peak_bytes: Option<u64>,
 }
 
@@ -98,6 +101,7 @@ pub fn figures(snapshot: &Snapshot) -> Vec<Figures<'_>> {
     let estimated = |row: &Row| row.shares_estimated;
     fit_column(&mut all, &nesting, &mut column, |a| a.joules.as_mut(), estimated);
     fit_column(&mut all, &nesting, &mut column, |a| a.memory_bytes.as_mut(), estimated);
+    fit_column(&mut all, &nesting, &mut column, |a| a.shared_seconds.as_mut(), estimated);
     all
 }
 
@@ -180,6 +184,7 @@ fn as_recorded(row: &Row) -> Figures<'_> {
         counters: row.counters.clone(),
         joules: row.joules,
         memory_bytes: row.memory_bytes,
+        shared_seconds: row.shared_seconds,
     };
     Figures { row, inclusive: Amounts { nanos: row.nanos, ..own.clone() }, own }
 }
@@ -219,23 +224,12 @@ fn places(snapshot: &Snapshot) -> Vec<Place<'_>> {
     places
 }
 
-/// For each region, the highest peak of the regions inside it.
-fn peaks_inside(snapshot: &Snapshot) -> Vec<u64> {
-    let mut peaks = vec![0; snapshot.regions.len()];
-    for (region, peak) in snapshot.rows.iter().filter_map(|row| Some((row.region, row.peak_bytes?)))
-    {
-        ancestors(snapshot, region).for_each(|up| peaks[up] = peak.max(peaks[up]));
-    }
-    peaks
-}
-
 /// The flat table, in the order in which its keys first occur in `figures`.
 pub fn table<'a>(snapshot: &'a Snapshot, figures: &[Figures<'_>]) -> Vec<FlatRow<'a>> {
     let places = places(snapshot);
     let row_at = rows_by_region(figures.iter().map(|figures| figures.row), snapshot);
     let mut rows: Vec<FlatRow> = Vec::with_capacity(figures.len());
     let mut index = vec![[None; 2]; places.len()];
-    let peaks_inside = peaks_inside(snapshot);
     for Figures { row, inclusive, own } in figures {
         let Place { key: (stage, event), number, activity } = places[row.region as usize];
         let side = usize::from(row.workers);
@@ -266,8 +260,7 @@ pub fn table<'a>(snapshot: &'a Snapshot, figures: &[Figures<'_>]) -> Vec<FlatRow
         }
         flat.estimated |= row.estimated;
         flat.shares_estimated |= row.shares_estimated;
-        let own_peak = row.peak_bytes.filter(|&peak| peak > peaks_inside[row.region as usize]);
-        flat.peak_bytes = flat.peak_bytes.max(own_peak);
+        flat.peak_bytes = flat.peak_bytes.max(row.peak_bytes);
     }
     // What is left of a stage after taking out an estimate is an estimate too.
     for Figures { row, .. } in figures {

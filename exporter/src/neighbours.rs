@@ -14,8 +14,9 @@ use crate::identity::Identity;
 const MAX_SLOTS: u32 = 4096;
 /// How many slots one count probes while nothing changes, and how far past the last rank it looks.
 const PROBES: usize = 16;
-/// How long after the last arrival the ranks that the launcher promised still count.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// Ranks start at much the same time, so counts are frequent at first.
+const STARTING: Duration = Duration::from_secs(1);
+const PAUSES: (Duration, Duration) = (Duration::from_millis(5), Duration::from_millis(100));
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Slot {
@@ -66,8 +67,8 @@ impl Neighbours {
         self.own
     }
 
-    /// The ranks on this host now, this one included. Ranks that the launcher promised count while
-    /// they start. One change among very many ranks may take a few calls to show.
+    /// The ranks on this host now, this one included. One change among very many ranks may take a
+    /// few calls to show.
     pub fn count(&mut self) -> u32 {
         if self.socket.is_none() {
             return self.promised;
@@ -78,11 +79,15 @@ impl Neighbours {
         {
             self.survey(&probe);
         }
-        let count = |state| self.slots.iter().filter(|&&slot| slot == state).count() as u32;
-        let is_starting = self.last_arrival.elapsed() < PATIENCE;
-        let expected =
-            if is_starting { self.promised.saturating_sub(count(Slot::Gone)) } else { 0 };
-        count(Slot::Alive).max(expected)
+        self.slots.iter().filter(|&&slot| slot == Slot::Alive).count() as u32
+    }
+
+    /// How long to wait before the next count.
+    pub fn pause(&self) -> Duration {
+        let seen = self.slots.iter().filter(|&&slot| slot != Slot::Unseen).count();
+        let expects_more =
+            seen < self.slots.len() && (self.promised == 1 || seen < self.promised as usize);
+        if expects_more && self.last_arrival.elapsed() < STARTING { PAUSES.0 } else { PAUSES.1 }
     }
 
     fn bind(&mut self, slots: impl Iterator<Item = u32>) {
@@ -189,14 +194,16 @@ mod tests {
     }
 
     #[test]
-    fn promised_ranks_count_while_they_start_but_not_for_ever() {
+    fn promised_ranks_are_looked_for_often_and_count_once_they_are_there() {
         let identity = Identity { local_ranks: Some(4), ..launch(8) };
         let join =
             |slot| Neighbours::join(&Identity { local_rank: Some(slot), ..identity.clone() });
         let (mut early, other) = (join(3), join(1));
-        assert_eq!((early.slot(), early.count()), (3, 4));
-        early.last_arrival -= PATIENCE;
-        assert_eq!(early.count(), 2);
+        assert_eq!((early.slot(), early.count()), (3, 2));
+        early.last_arrival = Instant::now() + STARTING;
+        assert_eq!(early.pause(), PAUSES.0);
+        early.last_arrival -= 3 * STARTING;
+        assert_eq!(early.pause(), PAUSES.1);
         drop(other);
         settles_at(&mut early, 1);
     }

@@ -155,3 +155,15 @@ fn with_no_meter_energy_is_absent_and_a_job_says_why_once() {
     assert!(report["energy"].is_null() || gap["what"] == "CPU energy");
     assert_eq!(finished.stderr.matches("intel_rapl_msr").count(), 1, "{}", finished.stderr);
 }
+
+#[test]
+fn a_stage_that_was_always_short_gets_the_joules_of_its_first_long_call() {
+    let sysfs = powercap(USUAL_RANGE);
+    let steps = "empty-stages:hot:500 stage:hot draw:200:200 end \
+                 empty-stages:cold:500 stage:cold draw:20:20 end sleep:300";
+    let report = serial(steps, &sysfs).run().report();
+    for (stage, joules) in [("hot", 200.0), ("cold", 20.0)] {
+        let share = number(&report["energy"]["stages"][stage]) / (METERS * joules);
+        assert!((share - 1.0).abs() < 0.1, "{}", report["energy"]);
+    }
+}

@@ -14,7 +14,9 @@ fn it_shows_where_a_hung_job_is_and_ends_once_the_job_is_killed() {
     command.args(["report", "--watch"]).current_dir(job.folder()).stdout(Stdio::piped());
     let mut watch = command.spawn().unwrap();
     let mut lines = BufReader::new(watch.stdout.take().unwrap()).lines().map(Result::unwrap);
-    for phrase in ["RUNNING: the run", "ranks 0-2: in stuck, open for", "No region has ended for"] {
+    for phrase in
+        ["did not finish yet (running", "ranks 0-2: in stuck, open for", "No region has ended for"]
+    {
         assert!(lines.any(|line| line.contains(phrase)), "no {phrase:?}");
     }
     running.kill();

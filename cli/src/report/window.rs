@@ -88,6 +88,7 @@ fn row_difference(before: &Row, after: &Row) -> Row {
         counters: after.counters.iter().enumerate().map(counter).collect(),
         estimated: before.estimated | after.estimated,
         joules: share(before.joules, after.joules),
+        shared_seconds: share(before.shared_seconds, after.shared_seconds),
         memory_bytes: share(before.memory_bytes, after.memory_bytes),
         shares_estimated: before.shares_estimated | after.shares_estimated,
         ..Row::default()

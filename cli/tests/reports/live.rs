@@ -26,7 +26,7 @@ fn the_rank_that_a_hung_job_waits_for_stands_out_even_outside_any_span() {
     let places = "rank 9 (node2): outside any span for 300 s \
                   ranks 0-8, 10-63: waiting in flow > solve > sum, open for 300 s \
                   No region has ended for 300 s. All are waiting but rank 9 (node2): look there.";
-    folder.assert_says("report a", &["RUNNING: the run", places]);
+    folder.assert_says("report a", &["the run did not finish yet (running", places]);
 }
 
 #[test]
@@ -38,7 +38,7 @@ fn a_run_is_dead_once_it_misses_its_writes_and_a_lone_silent_rank_is_named() {
         });
     }
     folder.assert_says("report dead", &["UNFINISHED: the run did not finish (killed"]);
-    folder.assert_says("report limping", &["RUNNING:", "Writes from rank 1 stopped"]);
+    folder.assert_says("report limping", &["(running, or", "Writes from rank 1 stopped"]);
     assert_eq!(folder.printed("report --watch dead"), folder.printed("report dead"));
 }
 
@@ -48,7 +48,7 @@ fn an_early_window_does_not_make_a_live_run_look_dead() {
     let [now] = stuck(3, 0);
     folder.store("a", (0, 1), &[solver(2.0), now], &[], false);
     assert!(!folder.printed("report --to 10s a").contains("UNFINISHED"));
-    folder.assert_says("report --from 10s a", &["RUNNING:"]);
+    folder.assert_says("report --from 10s a", &["(running, or"]);
 }
 
 #[test]

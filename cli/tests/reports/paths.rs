@@ -38,7 +38,7 @@ fn finds_the_run_by_default_by_setting_and_by_path() {
     let runs = folder.path().join("stagelog-runs");
     store(&runs.join("demo"));
     let text = printed(&mut report(folder.path()));
-    assert!(text.contains("(2 smaller regions)") && !text.contains("tiny"), "{text}");
+    assert!(text.contains("(2 more regions)") && !text.contains("tiny"), "{text}");
     assert_eq!(printed(report(&runs).env("STAGELOG_DIR", &runs)), text);
     assert!(printed(report(&runs).args(["--all", "demo/"])).contains("tiny"));
     let json = printed(report(&runs).args(["--format", "json", "."]));

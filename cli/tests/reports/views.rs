@@ -75,9 +75,15 @@ fn two_phases(ticks: u64) -> Tree {
     let all = joules[0] + joules[1];
     (Tree::new(0.001).main("#early", early, early as f64 * 10.0))
         .main("#late", late, late as f64 * 10.0)
-        .set("#early", |row| row.joules = Some(joules[0]))
-        .set("#late", |row| row.joules = Some(joules[1]))
-        .set("", |row| row.joules = Some(all))
+        .set("#early", |row| {
+            (row.joules, row.shared_seconds) = (Some(joules[0]), Some(early as f64 * 10.0))
+        })
+        .set("#late", |row| {
+            (row.joules, row.shared_seconds) = (Some(joules[1]), Some(late as f64 * 10.0))
+        })
+        .set("", |row| {
+            (row.joules, row.shared_seconds) = (Some(all), Some((early + late) as f64 * 10.0))
+        })
         .counting(&["page-faults"])
         .counts("#late", &[late as f64 * 7.0])
         .with(|s| {
@@ -123,7 +129,7 @@ fn ranks_with_thinner_history_get_the_same_window() {
 }
 
 #[test]
-fn a_stage_has_no_peak_that_a_stage_inside_it_reached() {
+fn a_ranks_peak_is_the_highest_of_its_stages() {
     let peaks = |outside: u64| {
         let tree = solver(2.0).set("", |row| row.peak_bytes = Some(outside));
         let report = Folder::new()
@@ -132,7 +138,7 @@ fn a_stage_has_no_peak_that_a_stage_inside_it_reached() {
         let peak = |stage| entry(&report["stages"], "name", stage)["peak_bytes"]["max"].clone();
         json!([peak("main"), peak("flow"), report["by_rank"][0]["peak_bytes"]])
     };
-    assert_eq!(peaks(900), json!([null, 900, 900]));
+    assert_eq!(peaks(300), json!([300, 900, 900]));
     assert_eq!(peaks(1000), json!([1000, 900, 1000]));
 }
 

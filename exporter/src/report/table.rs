@@ -73,7 +73,14 @@ impl Table {
         let labels: Vec<String> = self.names.iter().map(label).collect();
         let width = labels.iter().map(|label| label.width()).fold(MIN_NAME_WIDTH, usize::max);
         let mut text = String::from("\n");
+        let is_blank = |row: usize| columns.iter().all(|column| column[row].trim().is_empty());
+        let has_rows_inside =
+            |row: usize| self.names.get(row + 1).is_some_and(|next| next.0 > self.names[row].0);
+        let is_continued = columns.len() < self.columns.len();
         for (row, label) in labels.iter().enumerate() {
+            if is_continued && is_blank(row) && !has_rows_inside(row) {
+                continue;
+            }
             let mut line = label.clone() + &" ".repeat(width - label.width());
             line.extend(columns.iter().map(|column| column[row].as_str()));
             text += line.trim_end();

@@ -89,6 +89,7 @@ fn amounts(row: &Row) -> impl Iterator<Item = f64> {
         .chain([row.self_flops, row.self_bytes])
         .chain(row.joules)
         .chain(row.memory_bytes)
+        .chain(row.shared_seconds)
 }
 
 /// A difference of floats may fall just below zero, which is no reason to lose a rank.

@@ -24,7 +24,6 @@ use crate::options::WIDE_RUN;
 const NAMING: Duration = Duration::from_secs(2);
 /// Snapshots start this soon and slow down to the interval, so that a job killed early says why.
 const FIRST_SNAPSHOT: Duration = Duration::from_millis(250);
-const COUNT_NEIGHBOURS: Duration = Duration::from_millis(100);
 
 /// The last update, from the thread that ends the run.
 pub(super) struct Ending {
@@ -216,7 +215,7 @@ async fn watch_meters(recorder: &Recorder, neighbours: &mut Neighbours) {
     let share = async {
         while !meters.is_empty() {
             meters.set_sharers(neighbours.count());
-            sleep(COUNT_NEIGHBOURS).await;
+            sleep(neighbours.pause()).await;
         }
     };
     tokio::join!(poll, share, std::future::pending::<()>());

@@ -132,8 +132,8 @@ impl Account {
         if let Some(peak) = part.peak_bytes {
             self.peak_bytes.add(rank, peak as f64);
         }
-        self.joules.add(from.host, amounts.joules, part.main_nanos);
-        self.memory_bytes.add(from.host, amounts.memory_bytes, part.main_nanos);
+        self.joules.add(from.host, amounts.joules, amounts.shared_seconds);
+        self.memory_bytes.add(from.host, amounts.memory_bytes, amounts.shared_seconds);
         self.shares_estimated |= part.shares_estimated;
         self.settle_counters(&part, from);
     }

@@ -1,8 +1,10 @@
 //! Takes ranks one at a time, so that memory follows the regions and not ranks times regions.
 
 use indexmap::IndexMap;
-use stagelog_layer::snapshot::{Quantity, Row};
+use stagelog_layer::limits::{DEPTH, REGIONS, RUN_TIME_NAMES};
+use stagelog_layer::snapshot::{OTHER, Quantity, Row};
 
+use super::Region;
 use super::delays::{self, RankLaps};
 use super::energy::{Energy, MemoryTraffic, reason_for_none};
 use super::findings::{self, Blame};
@@ -73,7 +75,7 @@ impl Merger {
         let from = self.counters.admit(identity.rank, host, &totals.counter_names, measured);
         let figures = flat::figures(totals);
         let table = flat::table(totals, &figures);
-        self.tree.add(&from, &places, &figures);
+        self.tree.add(&from, &totals.regions, &places, &figures);
         self.tables.add(&from, &table);
         self.sites.add(identity.rank, totals);
         self.add_whole(&rank, host, &table);
@@ -184,6 +186,16 @@ fn notes(summary: &Summary, overflowed: bool) -> Vec<String> {
     let overflow = overflowed.then(|| {
         format!("The ranks have over {MAX_PATHS} regions between them; the rest count as `other`.")
     });
+    let is_folded = |region: &Region| region.path.last().is_some_and(|name| &**name == OTHER);
+    let is_crowded = summary.regions.len() >= RUN_TIME_NAMES
+        || summary.regions.iter().any(|r| r.path.len() > DEPTH);
+    let folded = (is_crowded && summary.regions.iter().any(is_folded)).then(|| {
+        format!(
+            "`other` holds what is past a rank's limits: {RUN_TIME_NAMES} names given at run time, \
+             {REGIONS} regions, or {DEPTH} levels. Its calls and times are exact."
+        )
+    });
+    let overflow = overflow.or(folded);
     // In a short stage, reading the counters is much of what they count.
     let costly = summary.stages.iter().filter(|stage| stage.measures.percent >= Some(1.0));
     costly.flat_map(|stage| stage.measures.disagreements(&stage.name)).chain(overflow).collect()

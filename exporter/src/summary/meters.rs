@@ -149,8 +149,6 @@ pub(super) struct HostTotal {
     pub scale: f64,
     /// What the ranks' shares leave of the amount.
     pub unattributed: f64,
-    /// The seconds of the host that a nanosecond of one of its ranks stands for.
-    pace: f64,
 }
 
 impl HostTotal {
@@ -162,7 +160,6 @@ impl HostTotal {
         };
         let meters: Vec<Advance> = host.meters.into_iter().map(advance).collect();
         let amount = meters.iter().filter_map(|meter| meter.amount).reduce(|a, b| a + b);
-        let rank_nanos: f64 = host.lifetimes.iter().map(|lifetime| lifetime.advance).sum();
         let seconds = union(host.lifetimes) / 1e9;
         let total = amount.unwrap_or(0.0);
         Self {
@@ -171,7 +168,6 @@ impl HostTotal {
             seconds,
             scale: if host.shares > total { total / host.shares } else { 1.0 },
             unattributed: (total - host.shares).max(0.0),
-            pace: seconds / rank_nanos.max(1.0),
         }
     }
 
@@ -181,18 +177,19 @@ impl HostTotal {
     }
 }
 
-/// One row's shares of a quantity as (host, amount, nanoseconds), kept until hosts' totals are known.
+/// One row's shares of a quantity as (host, amount, seconds), kept until hosts' totals are known.
 #[derive(Default)]
 pub(super) struct Shares(Vec<(usize, f64, f64)>);
 
 impl Shares {
-    pub fn add(&mut self, host: usize, amount: Option<f64>, nanos: f64) {
+    pub fn add(&mut self, host: usize, amount: Option<f64>, seconds: Option<f64>) {
+        let seconds = seconds.unwrap_or(0.0);
         match (amount, self.0.last_mut()) {
             (None, _) => {}
             (Some(amount), Some(last)) if last.0 == host => {
-                *last = (host, last.1 + amount, last.2 + nanos);
+                *last = (host, last.1 + amount, last.2 + seconds);
             }
-            (Some(amount), _) => self.0.push((host, amount, nanos)),
+            (Some(amount), _) => self.0.push((host, amount, seconds)),
         }
     }
 }
@@ -206,9 +203,9 @@ pub(super) struct HostMeters {
 impl HostMeters {
     /// The sum of a row's shares, and the rate of all metered hosts while ranks were in it.
     pub fn amount_and_rate(&self, shares: &Shares) -> (Option<f64>, Option<f64>) {
-        let parts = shares.0.iter().filter_map(|&(host, amount, nanos)| {
+        let parts = shares.0.iter().filter_map(|&(host, amount, seconds)| {
             let host = Some(&self.hosts[host]).filter(|host| host.amount.is_some())?;
-            Some((amount * host.scale, nanos * host.pace / self.metered as f64))
+            Some((amount * host.scale, seconds * host.scale / self.metered as f64))
         });
         let (amount, seconds) = parts.reduce(|a, b| (a.0 + b.0, a.1 + b.1)).unzip();
         (amount, quotient(amount, seconds))

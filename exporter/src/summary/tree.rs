@@ -63,10 +63,26 @@ impl Tree {
         self.nodes.insert_full(Node(parent, kind, region.name.as_str().into())).0
     }
 
-    pub fn add(&mut self, from: &Contributor, places: &[usize], figures: &[Figures]) {
+    pub fn add(
+        &mut self,
+        from: &Contributor,
+        regions: &[snapshot::Region],
+        places: &[usize],
+        figures: &[Figures],
+    ) {
         let mut on_main = vec![None; places.len()];
         for Figures { row, .. } in figures.iter().filter(|figures| !figures.row.workers) {
             on_main[row.region as usize] = Some(*row);
+        }
+        // On workers, a region that was open elsewhere has the time of those under it.
+        let mut busy = vec![0u64; places.len()];
+        for Figures { row, .. } in figures.iter().filter(|figures| figures.row.workers) {
+            busy[row.region as usize] = row.self_nanos;
+        }
+        for (region, parent) in
+            regions.iter().map(|region| region.parent as usize).enumerate().skip(1).rev()
+        {
+            busy[parent] = busy[parent].saturating_add(busy[region]);
         }
         for Figures { row, inclusive, .. } in figures {
             let thread = if row.workers { Thread::Workers } else { Thread::Main };
@@ -76,6 +92,9 @@ impl Tree {
             let part = self.ledger.part(place);
             part.calls += row.calls as f64;
             part.amounts.add(inclusive);
+            let under =
+                if row.workers { busy[row.region as usize].saturating_sub(row.nanos) } else { 0 };
+            part.amounts.nanos = part.amounts.nanos.saturating_add(under);
             part.self_nanos += row.self_nanos as f64;
             part.main_nanos += if row.workers { 0.0 } else { row.nanos as f64 };
             part.estimated |= row.estimated;

@@ -63,6 +63,8 @@ fn hardware_work_stands_beside_the_hand_count() {
     let tree = tree.set("", |row| row.memory_bytes = Some(8e9)).set("#s", |row| {
         (row.self_flops, row.self_bytes, row.memory_bytes) = (1e9, 6e9, Some(8e9));
     });
+    let tree =
+        ["", "#s"].iter().fold(tree, |t, path| t.set(path, |row| row.shared_seconds = Some(0.5)));
     let summary = summary(&[tree.clone(), tree]);
     assert_eq!(summary.memory_traffic.as_ref().unwrap().bytes, 16e9);
     assert_says(&summary, "s 8.00 2.00 16.0 12.0 0.50");

@@ -26,7 +26,13 @@ fn two_stages(share: f64) -> Tree {
     let tree = Tree::new(0.0).main("#hot", 1, 0.0).main("#hot/f", 1, 2.0).main("#cold", 1, 8.0);
     let shares = [("", 1000.0), ("#hot", 600.0), ("#hot/f", 600.0), ("#cold", 400.0)];
     let tree = tree.with(|snapshot| snapshot.meters = vec![meter]);
-    shares.iter().fold(tree, |tree, (path, all)| tree.set(path, |r| r.joules = Some(all * share)))
+    let take = |tree: Tree, (path, all): &(&str, f64)| {
+        tree.set(path, |row| {
+            (row.joules, row.shared_seconds) =
+                (Some(all * share), Some(row.nanos as f64 / 1e9 * share))
+        })
+    };
+    shares.iter().fold(tree, take)
 }
 
 #[test]
@@ -90,7 +96,8 @@ fn without_first_readings_times_line_the_ranks_up() {
 #[test]
 fn a_rank_that_dies_does_not_raise_the_stages_power() {
     let rank = |end, share| {
-        watcher(0.0, end, None, |time| 100.0 * time).set("", |row| row.joules = Some(share))
+        watcher(0.0, end, None, |time| 100.0 * time)
+            .set("", |row| (row.joules, row.shared_seconds) = (Some(share), Some(share / 100.0)))
     };
     let summary = summary(&[rank(10.0, 900.0), rank(2.0, 100.0)]);
     assert_near(total(&summary), 1000.0);

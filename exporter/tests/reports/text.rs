@@ -85,7 +85,7 @@ fn small_rows_fold_but_one_ranks_long_one_does_not() {
     let mut trees = vec![usual.clone().main("?idle", 1, 9.8); 200];
     trees[77] = usual.main("culprit", 1, 9.8);
     let summary = summary(&trees);
-    assert_says(&summary, "(20 smaller regions) 2.0 2.0 200 ms 200 ms");
+    assert_says(&summary, "(20 more regions) 2.0 2.0 200 ms 200 ms");
     assert_says(&summary, "culprit 0.5 0.5 0.005 49.0 ms 49.0 ms 9.80 s 77");
     assert!(!words(&summary).contains("tiny") && page(&summary, true).contains("tiny19"));
 }

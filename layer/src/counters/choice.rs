@@ -175,7 +175,7 @@ impl<'a> Machine<'a> {
             Meaning::Flops(precision) => {
                 let events = processor().flop_events(precision).ok_or(
                     "stagelog knows no event that counts these operations on this processor; \
-                    try hardware-flops, or a raw code from its manual",
+                    try a raw code from its manual, or hardware-flops in place of one precision",
                 )?;
                 // Small cores lack the event, so time on them is filled in as an estimate.
                 let large = self.cores.iter().find(|pmu| pmu.name == "cpu_core");
@@ -235,8 +235,8 @@ impl<'a> Machine<'a> {
         let named = self.named.iter().map(|(name, _)| name.clone());
         let hint = names::suggestion(name, named.chain(SWITCHES.map(String::from)).chain(on_pmus));
         format!(
-            "unknown counter {name:?}{hint}. Expected perf names, PAPI presets, raw codes such as \
-            r01c7 or events such as msr/tsc/, with commas; or default; or off"
+            "unknown counter {name:?}{hint}. Expected perf names, the PAPI presets that have a generic \
+            event, raw codes such as r01c7 or events such as msr/tsc/, with commas; or default; or off"
         )
     }
 }

@@ -35,6 +35,17 @@ pub struct Column {
     pub scales_with_time: bool,
 }
 
+impl Column {
+    pub(crate) fn is_cpu_time(&self) -> bool {
+        counts_seconds(&self.name)
+    }
+}
+
+/// Whether the counter of this name gives CPU time in seconds, where others give whole numbers.
+pub fn counts_seconds(name: &str) -> bool {
+    matches!(name, "cpu-time" | "task-clock" | "cpu-clock")
+}
+
 /// Cumulative counts at one moment. Only differences between two readings mean anything.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Reading {

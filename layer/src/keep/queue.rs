@@ -103,7 +103,7 @@ impl Queue {
     }
 
     /// Takes the finished traces. `date` turns a tick into Unix nanoseconds.
-    pub fn take(&self, date: impl Fn(u64) -> u64, nanos_per_tick: f64) -> Vec<Trace> {
+    pub fn take(&self, date: impl Fn(u64) -> u64) -> Vec<Trace> {
         let mut state = self.state.lock();
         let finished = std::mem::take(&mut state.finished);
         state.held -= finished.iter().map(|trace| trace.spans.len()).sum::<usize>();
@@ -111,7 +111,7 @@ impl Queue {
         let span = |kept: Kept| Span {
             start_unix_nanos: date(kept.start),
             nanos: date(kept.end).saturating_sub(date(kept.start)),
-            busy_nanos: (kept.busy as f64 * nanos_per_tick) as u64,
+            busy_nanos: date(kept.start + kept.busy).saturating_sub(date(kept.start)),
             ..kept.span
         };
         let trace = |Finished { shared, call, spans }| Trace {

@@ -68,8 +68,14 @@ pub(super) struct Account {
 }
 
 impl Account {
-    /// Adds a call of `ticks` that was read, and lets it stand for those `skipped` before it.
-    pub fn add(&mut self, columns: &[Column], counts: &[f64], ticks: u64, skipped: Extent) {
+    /// Adds a long call. It stands for no other, since every long call is read.
+    pub fn add_long(&mut self, columns: &[Column], counts: &[f64], skipped: Extent) {
+        self.measured = self.with_unread(columns, skipped);
+        self.measured.add_counts(counts);
+    }
+
+    /// Adds a short call of `ticks` that was read, and lets it stand for those `skipped` before it.
+    pub fn add_short(&mut self, columns: &[Column], counts: &[f64], ticks: u64, skipped: Extent) {
         self.measured.add_counts(counts);
         self.rates.resize(columns.len(), 0.0);
         let call = Extent { entries: 1, ticks: ticks.max(1) };
@@ -120,8 +126,8 @@ mod tests {
     #[test]
     fn calls_that_were_all_read_are_exact() {
         let mut account = Account::default();
-        account.add(&columns(), &[300.0, 7.0], 100, Extent::default());
-        account.add(&columns(), &[100.0, 1.0], 50, Extent::default());
+        account.add_short(&columns(), &[300.0, 7.0], 100, Extent::default());
+        account.add_short(&columns(), &[100.0, 1.0], 50, Extent::default());
         let measured = account.with_unread(&columns(), Extent { entries: 0, ticks: 3 });
         assert_eq!((measured.counts, measured.estimated), (vec![400.0, 8.0], 0));
     }
@@ -129,8 +135,8 @@ mod tests {
     #[test]
     fn a_cold_first_call_is_not_scaled_up() {
         let mut account = Account::default();
-        account.add(&columns(), &[9000.0, 500.0], 1000, Extent::default());
-        account.add(&columns(), &[200.0, 2.0], 100, Extent { entries: 9, ticks: 1800 });
+        account.add_short(&columns(), &[9000.0, 500.0], 1000, Extent::default());
+        account.add_short(&columns(), &[200.0, 2.0], 100, Extent { entries: 9, ticks: 1800 });
         let measured = account.with_unread(&columns(), Extent { entries: 10, ticks: 1000 });
         assert_eq!(measured.counts, [9000.0 + 200.0 + 3600.0 + 2000.0, 500.0 + 20.0 + 20.0]);
         assert_eq!(measured.estimated, 0b11);

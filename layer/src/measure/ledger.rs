@@ -3,50 +3,32 @@
 use rustc_hash::FxHashMap;
 
 use super::account::{Account, Extent, Measured};
+use super::samples::{Edge, Sample, Sampler, Scope, difference};
 use super::{Deltas, Instruments};
-use crate::counters::{Reading, ThreadCounters};
+use crate::counters::Reading;
 use crate::meters::Shares;
 use crate::record::tree::Node;
 
-/// Readings of short regions take at most one part in this many of a thread's time.
+/// Readings of short regions take about one part in this many of a thread's time.
 const BUDGET: u64 = 800;
 /// An event has its meters read only if it lasts this many times as long as that takes.
 const METER_BUDGET: u64 = 400;
 /// Short regions, like all others, are read for their first calls, which are often unlike the rest.
 const FIRST_ENTRIES: u64 = 8;
 
-/// Whose counts a reading holds.
-#[derive(Clone, Copy, PartialEq)]
-enum Scope {
-    Thread,
-    /// For the main thread's stages, so that threads which open no region count too.
-    Process,
-}
-
-#[derive(Clone, Copy)]
-struct Sample {
-    scope: Scope,
-    reading: Reading,
-    shares: Option<Shares>,
-    /// The ticks before and after it was taken.
-    taken: (u64, u64),
-}
-
 struct OpenCall {
     node: u32,
     begin: Sample,
     skipped: Extent,
+    /// The ticks by which a borrowed `begin` precedes the call.
+    lead: u64,
 }
 
 #[derive(Default)]
 pub(crate) struct Ledger {
-    counters: Option<ThreadCounters>,
+    sampler: Sampler,
     accounts: FxHashMap<u32, Account>,
     open: Vec<OpenCall>,
-    latest: Option<Sample>,
-    /// What a reading itself adds to each count, by scope.
-    own_counts: [Option<Vec<f64>>; 2],
-    meter_ticks: u64,
 }
 
 /// The process's readings at a snapshot, for the regions that are open.
@@ -56,11 +38,14 @@ pub(crate) struct Outside {
     pub now: u64,
 }
 
+fn scope(node: &Node, on_main: bool) -> Scope {
+    if on_main && node.is_stage() { Scope::Process } else { Scope::Thread }
+}
+
 impl Ledger {
     /// Reads at an entry of `node`. False if there is nothing to read.
     pub fn begin(&mut self, instruments: &Instruments, node: &Node, on_main: bool) -> bool {
         let has_meters = on_main && !instruments.meters.is_empty();
-        let is_main_stage = on_main && node.is_stage();
         if instruments.counters.columns().is_empty() && !has_meters {
             node.next_read.set(u64::MAX);
             return false;
@@ -68,53 +53,69 @@ impl Ledger {
         let before =
             Extent { entries: node.entries().saturating_sub(1), ticks: node.ended_ticks.get() };
         let average = before.ticks / before.entries.max(1);
-        let is_long = average >= instruments.long_ticks;
-        let metered = has_meters
-            && match is_main_stage {
-                true => is_long || before.entries < FIRST_ENTRIES,
-                false => {
-                    before.entries == 0 || is_long && average >= self.meter_ticks * METER_BUDGET
-                }
-            };
-        let scope = if is_main_stage { Scope::Process } else { Scope::Thread };
+        let (is_long, scope) = (average >= instruments.long_ticks, scope(node, on_main));
+        let affords_meters = is_long && average >= self.sampler.meter_ticks * METER_BUDGET;
+        let metered =
+            has_meters && (scope == Scope::Process || before.entries == 0 || affords_meters);
         let skipped = before.since(self.accounts.entry(node.index).or_default().covered);
-        let begin = self.sample(instruments, scope, metered, is_long);
-        self.open.push(OpenCall { node: node.index, begin, skipped });
+        let begin = self.sample(instruments, (scope, metered), Edge::Begin, is_long);
+        self.open.push(OpenCall { node: node.index, begin, skipped, lead: 0 });
         true
+    }
+
+    /// Makes up for a `begin` that was skipped, for a call that turned out long, such as the one
+    /// checkpoint among many calls that write none. It borrows the last sample from before the
+    /// call; false if that is too old.
+    pub fn begin_late(&mut self, node: &Node, on_main: bool, ticks: u64) -> bool {
+        let end = node.ended_at.get();
+        let Some(&begin) = self.sampler.last_before(scope(node, on_main), end - ticks) else {
+            return false;
+        };
+        let lead = end - ticks - begin.taken.1;
+        if lead <= ticks {
+            let before =
+                Extent { entries: node.entries() - 1, ticks: node.ended_ticks.get() - ticks };
+            let skipped = before.since(self.accounts.entry(node.index).or_default().covered);
+            self.open.push(OpenCall { node: node.index, begin, skipped, lead });
+        }
+        lead <= ticks
     }
 
     /// Reads at the exit that matches the latest `begin`, after `ticks` in the region.
     pub fn end(&mut self, instruments: &Instruments, node: &Node, ticks: u64) -> Option<Deltas> {
-        let OpenCall { begin, skipped, .. } = self.open.pop()?;
         let is_long = ticks >= instruments.long_ticks;
-        let end = self.sample(instruments, begin.scope, begin.shares.is_some() && is_long, is_long);
+        let begin = &self.open.last()?.begin;
+        let metered = begin.shares.is_some() && (is_long || begin.scope == Scope::Process);
+        let edge = if is_long { Edge::LongEnd } else { Edge::End };
+        let end = self.sample(instruments, (begin.scope, metered), edge, is_long);
+        let OpenCall { begin, skipped, lead, .. } = self.open.pop()?;
         let columns = instruments.counters.columns();
         let mut counters = difference(&begin.reading, &end.reading, columns.len());
-        if !is_long {
-            self.leave_out_the_reading(instruments, &mut counters, (&begin, &end), ticks);
-        }
+        let guessed = leave_out_the_lead(&mut counters, &begin, lead);
 
         let nodes = self.accounts.len() as u64;
         let account = self.accounts.entry(node.index).or_default();
-        account.add(columns, &counters, ticks, skipped);
-        account.measured.estimated |= end.reading.estimated_since(&begin.reading);
-        if begin.scope == Scope::Process {
-            account.measured.peak_bytes =
-                account.measured.peak_bytes.max(peak(&begin.reading, &end.reading));
-        }
         let mut joules = None;
-        if let Some((before, after)) = begin.shares.zip(end.shares).filter(|_| is_long) {
-            joules = account.measured.metered.add(before, after, ticks);
+        if is_long {
+            account.add_long(columns, &counters, skipped);
+            let (shares, share) =
+                (begin.shares.zip(end.shares), ticks as f64 / (ticks + lead) as f64);
+            joules = shares.and_then(|(before, after)| {
+                account.measured.metered.add(before, after, share, ticks)
+            });
+        } else {
+            self.sampler.leave_out_the_reading(instruments, &mut counters, [&begin, &end], ticks);
+            account.add_short(columns, &counters, ticks, skipped);
         }
+        account.measured.estimated |= end.reading.estimated_since(&begin.reading) | guessed;
 
         let life = Extent { entries: node.entries(), ticks: node.ended_ticks.get() };
         let gap = if is_long || life.ticks / life.entries.max(1) >= instruments.long_ticks {
             1
         } else {
             // Each node gets an equal part of the budget, at the pace of its latest calls.
-            let cost = (begin.taken.1 - begin.taken.0) + (end.taken.1 - end.taken.0);
             let pace = end.taken.1.saturating_sub(account.read_at) / (skipped.entries + 1);
-            let gap = cost.saturating_mul(BUDGET * nodes) / pace.max(1);
+            let gap = (begin.cost() + end.cost()).saturating_mul(BUDGET * nodes) / pace.max(1);
             jitter(gap.min(life.entries / (FIRST_ENTRIES / 2)))
         };
         (account.covered, account.read_at) = (life, end.taken.1);
@@ -122,74 +123,43 @@ impl Ledger {
         Some(Deltas { counters, joules })
     }
 
+    /// Forgets samples that the open regions, which began at `starts`, cannot borrow. Gives the
+    /// tick from which the main thread's next stage is read anyway, to keep such samples recent.
+    pub fn tidy(&mut self, starts: impl Iterator<Item = u64> + Clone) -> u64 {
+        self.sampler.forget(starts);
+        let latest = self.sampler.latest(Scope::Process);
+        latest.map_or(u64::MAX, |sample| sample.taken.1.saturating_add(2 * BUDGET * sample.cost()))
+    }
+
     /// Where one long region ends as another begins, one sample serves both.
     fn sample(
         &mut self,
         instruments: &Instruments,
-        scope: Scope,
-        metered: bool,
+        (scope, metered): (Scope, bool),
+        edge: Edge,
         reuse: bool,
     ) -> Sample {
-        let start = instruments.clock.ticks();
-        if let Some(latest) = self.latest.as_ref().filter(|latest| {
-            let fresh = start.saturating_sub(latest.taken.1) < instruments.long_ticks / 1000;
-            reuse && fresh && latest.scope == scope && latest.shares.is_some() == metered
-        }) {
-            return *latest;
+        if let Some(fresh) = self.sampler.fresh(instruments, scope, metered).filter(|_| reuse) {
+            return fresh;
         }
-        let shares = metered.then(|| instruments.meters.read());
-        let between = if metered { instruments.clock.ticks().max(start) } else { start };
-        if metered {
-            self.meter_ticks = (self.meter_ticks * 3 + 2 * (between - start)) / 4;
+        let before = self.sampler.latest(Scope::Process).map(|sample| sample.reading);
+        let sample = self.sampler.take(instruments, scope, metered, edge);
+        if let Some((stage, before)) =
+            self.innermost_stage().zip(before).filter(|_| scope == Scope::Process)
+        {
+            let highest = &mut self.accounts.entry(stage).or_default().measured.peak_bytes;
+            *highest = peak(&before, &sample.reading).max(*highest);
         }
-        let reading = self.read(instruments, scope);
-        let taken = (between, instruments.clock.ticks().max(between));
-        *self.latest.insert(Sample { scope, reading, shares, taken })
+        sample
     }
 
-    fn read(&mut self, instruments: &Instruments, scope: Scope) -> Reading {
-        match scope {
-            Scope::Process => instruments.counters.read_process(),
-            Scope::Thread => {
-                self.counters.get_or_insert_with(|| instruments.counters.for_this_thread()).read()
-            }
-        }
-    }
-
-    /// In a short call, much of what was counted is the counting.
-    fn leave_out_the_reading(
-        &mut self,
-        instruments: &Instruments,
-        counts: &mut [f64],
-        (begin, end): (&Sample, &Sample),
-        ticks: u64,
-    ) {
-        let middle = |sample: &Sample| sample.taken.0.midpoint(sample.taken.1);
-        let window = middle(end).saturating_sub(middle(begin)).max(ticks).max(1);
-        for (index, column) in instruments.counters.columns().iter().enumerate() {
-            if column.name == "cpu-time" {
-                counts[index] *= ticks as f64 / window as f64;
-            } else if column.scales_with_time {
-                let own = self.own_counts(instruments, begin.scope)[index];
-                counts[index] -= own.min(counts[index]);
-            }
-        }
-    }
-
-    fn own_counts(&mut self, instruments: &Instruments, scope: Scope) -> &[f64] {
-        if self.own_counts[scope as usize].is_none() {
-            let columns = instruments.counters.columns().len();
-            let readings: Vec<Reading> = (0..4).map(|_| self.read(instruments, scope)).collect();
-            let steps = readings.windows(2).map(|pair| difference(&pair[0], &pair[1], columns));
-            let least = |a: Vec<f64>, b: Vec<f64>| a.iter().zip(b).map(|(a, b)| a.min(b)).collect();
-            self.own_counts[scope as usize] = steps.reduce(least);
-        }
-        self.own_counts[scope as usize].as_deref().unwrap_or_default()
+    fn innermost_stage(&self) -> Option<u32> {
+        Some(self.open.iter().rfind(|call| call.begin.scope == Scope::Process)?.node)
     }
 
     /// Gives up the counters of a thread that is ending.
     pub fn close(&mut self) {
-        (self.counters, self.latest) = (None, None);
+        self.sampler = Sampler::default();
     }
 
     /// Every node's figures up to a snapshot. `life` gives a node's entries and inclusive ticks.
@@ -201,29 +171,33 @@ impl Ledger {
     ) -> Vec<(u32, Measured)> {
         let columns = instruments.counters.columns();
         let needs_thread = self.open.iter().any(|call| call.begin.scope == Scope::Thread);
-        let thread = self.counters.as_mut().filter(|_| needs_thread).map(|c| c.read_from_outside());
+        let thread = needs_thread.then(|| self.sampler.read_from_outside()).flatten();
         let figures = |(&node, account): (&u32, &Account)| {
             let (entries, ticks) = life(node)?;
-            let Some(call) = self.open.iter().find(|call| call.node == node) else {
+            let Some(OpenCall { begin, skipped, .. }) =
+                self.open.iter().find(|call| call.node == node)
+            else {
                 let unread = Extent { entries, ticks }.since(account.covered);
                 return Some((node, account.with_unread(columns, unread)));
             };
-            let mut measured = account.with_unread(columns, call.skipped);
-            let begin = &call.begin;
+            let mut measured = account.with_unread(columns, *skipped);
             if let Some(now) =
                 if begin.scope == Scope::Process { Some(outside.process) } else { thread }
             {
                 measured.add_counts(&difference(&begin.reading, &now, columns.len()));
                 measured.estimated |= now.estimated_since(&begin.reading);
             }
-            if begin.scope == Scope::Process {
+            if let Some(latest) =
+                self.sampler.latest(Scope::Process).filter(|_| self.innermost_stage() == Some(node))
+            {
                 measured.peak_bytes =
-                    measured.peak_bytes.max(peak(&begin.reading, &outside.process));
+                    measured.peak_bytes.max(peak(&latest.reading, &outside.process));
             }
             if let Some(before) = begin.shares {
                 measured.metered.add(
                     before,
                     outside.shares,
+                    1.0,
                     outside.now.saturating_sub(begin.taken.1),
                 );
             }
@@ -233,16 +207,22 @@ impl Ledger {
     }
 }
 
-/// Never negative; NaN stays NaN.
-fn difference(before: &Reading, after: &Reading, columns: usize) -> Vec<f64> {
-    let rise = |(before, after): (&f64, &f64)| if after < before { 0.0 } else { after - before };
-    before.counts.iter().zip(&after.counts).take(columns).map(rise).collect()
+/// Takes off what short calls counted between a borrowed sample and the call, at their usual pace.
+/// Gives a bit for each count that this changes by over 1%.
+fn leave_out_the_lead(counts: &mut [f64], begin: &Sample, lead: u64) -> u64 {
+    let mut guessed = 0;
+    for (column, (count, &pace)) in counts.iter_mut().zip(&begin.pace).enumerate() {
+        let theirs = (f64::from(pace).max(0.0) * lead as f64).min(*count);
+        guessed |= u64::from(theirs > *count / 100.0) << column;
+        *count -= theirs;
+    }
+    guessed
 }
 
-/// The kernel's high-water mark tells of this call only if it rose.
-fn peak(begin: &Reading, end: &Reading) -> Option<u64> {
-    let rose = if end.peak_bytes > begin.peak_bytes { end.peak_bytes } else { 0 };
-    Some(rose.max(begin.resident_bytes).max(end.resident_bytes)).filter(|&bytes| bytes > 0)
+/// The most memory between two readings. The kernel's high-water mark tells only if it rose.
+fn peak(before: &Reading, after: &Reading) -> Option<u64> {
+    let rose = if after.peak_bytes > before.peak_bytes { after.peak_bytes } else { 0 };
+    Some(rose.max(before.resident_bytes).max(after.resident_bytes)).filter(|&bytes| bytes > 0)
 }
 
 /// So that readings cannot fall in step with a pattern in the calls.

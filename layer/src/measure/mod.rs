@@ -5,6 +5,7 @@
 
 mod account;
 mod ledger;
+mod samples;
 mod shares;
 
 use std::time::Duration;

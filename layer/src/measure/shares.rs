@@ -15,16 +15,18 @@ pub(crate) struct Metered {
 }
 
 impl Metered {
-    /// Gives the call's joules. A call without both readings is one that was not read.
-    pub fn add(&mut self, before: Shares, after: Shares, ticks: u64) -> Option<f64> {
-        let rise = |before: Option<f64>, after: Option<f64>| Some((after? - before?).max(0.0));
-        let joules = rise(before.joules, after.joules);
-        let memory_bytes = rise(before.memory_bytes, after.memory_bytes);
-        for (sum, rise) in
-            [(&mut self.shares.joules, joules), (&mut self.shares.memory_bytes, memory_bytes)]
-        {
-            *sum = rise.map(|rise| sum.unwrap_or(0.0) + rise).or(*sum);
-        }
+    /// Adds the part `share` of what the meters moved, and gives its joules. A call without both
+    /// readings is one that was not read.
+    pub fn add(&mut self, before: Shares, after: Shares, share: f64, ticks: u64) -> Option<f64> {
+        let add = |sum: &mut Option<f64>, before: Option<f64>, after: Option<f64>| {
+            let rise = (after? - before?).max(0.0) * share;
+            *sum.get_or_insert(0.0) += rise;
+            Some(rise)
+        };
+        let joules = add(&mut self.shares.joules, before.joules, after.joules);
+        let memory_bytes =
+            add(&mut self.shares.memory_bytes, before.memory_bytes, after.memory_bytes);
+        add(&mut self.shares.seconds, before.seconds, after.seconds);
         if joules.or(memory_bytes).is_some() {
             self.ticks += ticks;
         } else {

@@ -32,6 +32,8 @@ pub struct Shares {
     pub joules: Option<f64>,
     /// Traffic to and from main memory.
     pub memory_bytes: Option<f64>,
+    /// The host's time, shared as the meters are: a share over this is the host's rate.
+    pub seconds: Option<f64>,
 }
 
 /// The meters of one kind that this user can read: an error if there are some and they cannot.
@@ -53,6 +55,8 @@ pub struct Meters {
 
 struct Account {
     sharers: u32,
+    /// The share of the host's time, and the moment up to which it is counted.
+    seconds: (f64, Instant),
     /// By quantity.
     shares: [f64; 2],
     host_works: [bool; 2],
@@ -95,6 +99,7 @@ impl Meters {
             unstarted: Mutex::new(unstarted),
             account: Mutex::new(Account {
                 sharers: 1,
+                seconds: (0., Instant::now()),
                 shares: [0.; 2],
                 host_works: [false; 2],
                 boards_work,
@@ -120,22 +125,25 @@ impl Meters {
         {
             self.read_boards(&mut boards);
         }
-        let Account { shares: [joules, bytes], host_works, boards_work, .. } = *self.account.lock();
+        let Account { shares: [joules, bytes], seconds, host_works, boards_work, .. } =
+            *self.account.lock();
         Shares {
             joules: (host_works[0] || boards_work).then_some(joules),
             memory_bytes: host_works[1].then_some(bytes),
+            seconds: (host_works.contains(&true) || boards_work).then_some(seconds.0),
         }
     }
 
     /// The shares as of the last reading, also of meters that have since failed.
     pub fn shares_so_far(&self) -> Shares {
         let meters = self.totals();
-        let [joules, bytes] = self.account.lock().shares;
+        let Account { shares: [joules, bytes], seconds: (seconds, _), .. } = *self.account.lock();
         let moved = |meter: &&Meter| meter.incomplete.is_empty() || meter.advance > 0.0;
         let has = |quantity| meters.iter().filter(moved).any(|meter| meter.quantity() == quantity);
         Shares {
             joules: has(Quantity::Joules).then_some(joules),
             memory_bytes: has(Quantity::MemoryBytes).then_some(bytes),
+            seconds: (!meters.is_empty()).then_some(seconds),
         }
     }
 
@@ -213,6 +221,8 @@ impl Meters {
 
 impl Account {
     fn add(&mut self, advances: [f64; 2]) {
+        let (now, (seconds, since)) = (Instant::now(), self.seconds);
+        self.seconds = (seconds + (now - since).as_secs_f64() / f64::from(self.sharers), now);
         for (share, advance) in self.shares.iter_mut().zip(advances) {
             *share += advance / f64::from(self.sharers);
         }

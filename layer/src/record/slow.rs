@@ -7,6 +7,7 @@ use super::regions::{ROOT, RegionId};
 use super::thread::{Frame, Key, Thread};
 use super::tree::Node;
 use crate::limits;
+use crate::measure::Deltas;
 
 impl Thread {
     /// The stack's length at an entry identifies that entry until its exit.
@@ -22,11 +23,14 @@ impl Thread {
         let depth = self.stack.len();
         let link = self.link_for(node, key, first);
         let starts_trace = first && link.as_ref().is_some_and(|link| link.is_root());
-        if !folded && (starts_trace || node.entries() >= node.next_read.get()) {
-            let instruments = &self.shared.instruments;
-            if self.tree.ledger.lock().begin(instruments, node, self.tree.is_main()) {
+        let is_due = node.entries() >= node.next_read.get()
+            || is_main_stage && self.clock.ticks() >= self.stage_due;
+        if !folded && (starts_trace || is_due) {
+            let mut ledger = self.tree.ledger.lock();
+            if ledger.begin(&self.shared.instruments, node, self.tree.is_main()) {
                 self.read_depths.push(depth);
             }
+            self.stage_due = ledger.tidy(starts(&self.stack));
         }
         schedule(node);
         let kept = link.map(|link| self.prepare_kept(link, node, first));
@@ -60,12 +64,10 @@ impl Thread {
         }
 
         let depth = self.stack.len();
-        let mut deltas = None;
-        if self.read_depths.pop_if(|&mut read| read == depth).is_some() {
-            deltas = self.tree.ledger.lock().end(&self.shared.instruments, node, ticks);
-        } else if ticks >= long_ticks {
-            node.next_read.set(0);
-        }
+        let was_read = self.read_depths.pop_if(|&mut read| read == depth).is_some();
+        let is_surprise = !was_read && ticks >= long_ticks && !std::ptr::eq(node, self.running);
+        let deltas =
+            (was_read || is_surprise).then(|| self.read_at_exit(node, ticks, was_read)).flatten();
         schedule(node);
         self.end_kept(node, ticks, deltas);
         if on_main && node.is_stage() {
@@ -73,6 +75,15 @@ impl Thread {
             self.announce_stage();
             self.pass_barrier(node, Side::After);
         }
+    }
+
+    fn read_at_exit(&mut self, node: &Node, ticks: u64, was_read: bool) -> Option<Deltas> {
+        let mut ledger = self.tree.ledger.lock();
+        node.next_read.set(0);
+        let has_begun = was_read || ledger.begin_late(node, self.tree.is_main(), ticks);
+        let deltas = has_begun.then(|| ledger.end(&self.shared.instruments, node, ticks))?;
+        self.stage_due = ledger.tidy(starts(&self.stack));
+        deltas
     }
 
     /// Tells other threads the main thread's stage.
@@ -134,6 +145,11 @@ impl Thread {
             self.exit_innermost();
         }
     }
+}
+
+/// When the open regions began; deeper ones are folded into these.
+fn starts(stack: &[Frame]) -> impl Iterator<Item = u64> + Clone {
+    stack.iter().take(limits::DEPTH + 1).map(|frame| frame.start)
 }
 
 /// Sets the entry at which `node` next takes the slow path.

@@ -108,6 +108,8 @@ pub(crate) struct Thread {
     pub stages: Vec<RegionId>,
     /// The depths of the open entries whose counters were read.
     pub read_depths: Vec<usize>,
+    /// From this tick on, the main thread's next stage is read whether or not it is its turn.
+    pub stage_due: u64,
     pub laps: Laps,
     pub keeper: Keeper,
     pub slots: SlotCache,
@@ -141,6 +143,7 @@ impl Thread {
             work: (0, 0),
             stages: Vec::new(),
             read_depths: Vec::new(),
+            stage_due: 0,
             keeper: Keeper::default(),
             slots: SlotCache::default(),
             sites: OwnSites::default(),

@@ -132,10 +132,13 @@ pub struct Row {
     /// This rank's share of the host's memory traffic, as for `joules`.
     #[prost(double, optional, tag = "11")]
     pub memory_bytes: Option<f64>,
+    /// The host's time, shared among its ranks as for `joules`: a share over this is the host's rate.
+    #[prost(double, optional, tag = "23")]
+    pub shared_seconds: Option<f64>,
     /// Whether the two shares come, for over 1% of the time, from the parent's average rate.
     #[prost(bool, tag = "12")]
     pub shares_estimated: bool,
-    /// The most resident memory seen during a stage of the main thread, or the root.
+    /// In a stage of the main thread, or the root: the most resident memory while it was innermost.
     #[prost(uint64, optional, tag = "13")]
     pub peak_bytes: Option<u64>,
     /// How the entries that have ended differ in length.

@@ -70,7 +70,7 @@ impl Totals {
         }
         let ends = [LapEnd::Wait, LapEnd::Stage].into_iter().zip(&shared.laps);
         snapshot.laps = ends.map(|(end, shelf)| shelf.describe(end, overall_rate)).collect();
-        let traces = if with_traces { shared.queue.take(date, overall_rate) } else { Vec::new() };
+        let traces = if with_traces { shared.queue.take(date) } else { Vec::new() };
         // Last, so that it has every region that rows, laps and spans name.
         let regions = shared.regions.lock();
         snapshot.regions = regions.describe(&shared.names.lock());

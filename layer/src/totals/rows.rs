@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Scan;
 use crate::measure::Measured;
+use crate::meters::Shares;
 use crate::record::durations::Histogram;
 use crate::record::regions::RegionId;
 use crate::snapshot::{CallTimes, Row};
@@ -28,8 +29,9 @@ impl Rows {
     /// The main thread's tree comes first.
     pub fn add(&mut self, scan: &Scan, measured: Vec<Measured>) {
         let workers = !scan.tree.is_main();
-        let joules = scan.shares(&measured, |shares| shares.joules);
-        let memory_bytes = scan.shares(&measured, |shares| shares.memory_bytes);
+        let picks: [fn(&Shares) -> Option<f64>; 3] =
+            [|s| s.joules, |s| s.memory_bytes, |s| s.seconds];
+        let shares = picks.map(|pick| scan.shares(&measured, pick));
         let mut used = vec![false; scan.nodes.len()];
         used[0] = !workers;
         for (index, (node, measured)) in scan.nodes.iter().zip(measured).enumerate().rev() {
@@ -40,10 +42,11 @@ impl Rows {
             let sum = self.0.entry((workers, node.region)).or_default();
             sum.add_node(scan, index, &measured);
             let row = &mut sum.row;
-            for (total, share) in
-                [(&mut row.joules, joules[index]), (&mut row.memory_bytes, memory_bytes[index])]
+            for (total, shares) in [&mut row.joules, &mut row.memory_bytes, &mut row.shared_seconds]
+                .into_iter()
+                .zip(&shares)
             {
-                if let Some((amount, estimated)) = share {
+                if let Some((amount, estimated)) = shares[index] {
                     *total.get_or_insert(0.0) += amount;
                     row.shares_estimated |= estimated;
                 }

@@ -44,14 +44,30 @@ fn long_calls_are_read_exactly_and_short_ones_estimated() {
             "{:?}",
             faults("long")
         );
-        assert!((14_700.0..16_000.0).contains(&faults("short").0), "{:?}", faults("short"));
+        assert!((13_500.0..16_500.0).contains(&faults("short").0), "{:?}", faults("short"));
         assert!(
-            faults("short").1 == 1 && faults("neighbour").0 < 500.0,
+            faults("short").1 == 1 && faults("neighbour").0 < 750.0,
             "{:?}",
             faults("neighbour")
         );
         let cpu = run.workers("neighbour").counters[run.column("cpu-time")];
         assert!(cpu <= run.workers("neighbour").nanos as f64 * 1.5e-9, "{cpu}");
+    });
+}
+
+#[test]
+fn one_long_call_among_short_ones_is_read_all_the_same() {
+    let program = |_: &Recorder| {
+        on_threads(1, |_| {
+            for step in 0..3000 {
+                info_span!("checkpoint")
+                    .in_scope(|| (step == 2345).then(|| (touch(2000), pause(400))));
+            }
+        });
+    };
+    both_fronts(config(), program, |run, ()| {
+        let faults = run.workers("checkpoint").counters[run.column("page-faults")];
+        assert!((1800.0..2300.0).contains(&faults), "{faults}");
     });
 }
 

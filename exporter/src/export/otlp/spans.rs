@@ -8,6 +8,7 @@ use opentelemetry_proto::tonic::common::v1::{AnyValue, InstrumentationScope, Key
 use opentelemetry_proto::tonic::resource;
 use opentelemetry_proto::tonic::trace::v1::span::SpanKind;
 use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span};
+use stagelog_layer::counters::counts_seconds;
 use stagelog_layer::snapshot::{self, FieldValue, Kind, MAIN_STAGE, OTHER, Snapshot, Trace};
 
 use crate::export::ids::{span_id, trace_id};
@@ -136,9 +137,11 @@ fn attributes(
     let mut all: Vec<_> = own.into_iter().filter_map(|(key, it)| Some(pair(key, it?))).collect();
     for (name, &count) in names.counter_names.iter().zip(&span.counters) {
         if count.is_finite() {
-            let is_seconds = name == "cpu-time" || name.contains("-clock");
-            let value =
-                if is_seconds { number(count) } else { Value::IntValue(count.round() as i64) };
+            let value = if counts_seconds(name) {
+                number(count)
+            } else {
+                Value::IntValue(count.round() as i64)
+            };
             all.push(pair(format!("counter.{name}"), value));
         }
     }

@@ -19,7 +19,9 @@ pub(super) fn unfinished(page: &Page) -> String {
     };
     let until = date(summary.updated).map(|date| format!(" Last write: {date}."));
     let (lead, notice) = match summary.progress.state {
-        State::Running => ("RUNNING: ", format!("{who} did not finish yet.")),
+        State::Running => {
+            ("UNFINISHED: ", format!("{who} did not finish yet (running, or only just killed)."))
+        }
         _ => ("UNFINISHED: ", format!("{who} did not finish (killed, or this is a copy).")),
     };
     let places: Vec<String> = summary.open.iter().map(|open| place(summary, open)).collect();

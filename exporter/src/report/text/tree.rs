@@ -96,7 +96,7 @@ impl<'a> Rows<'a> {
         }
         if !folded.is_empty() {
             let time = (folded_seconds, shares[1]);
-            self.lines.push((depth + 1, format!("({folded_regions} smaller regions)"), None));
+            self.lines.push((depth + 1, format!("({folded_regions} more regions)"), None));
             self.times.push(Times { total: time, own: time });
         }
     }

@@ -110,7 +110,7 @@ fn what_this_machine_cannot_give_to_a_thread_is_absent_and_no_error() {
     tree.x86(2, 0x19, 0x11);
     assert!(source("power/energy-pkg/", &tree).unwrap_err().contains("whole sockets"));
     assert!(source("PAPI_L3_TCM", &tree).unwrap_err().contains("AMD"));
-    assert!(source("PAPI_DP_OPS", &tree).unwrap_err().contains("try hardware-flops"));
+    assert!(source("PAPI_DP_OPS", &tree).unwrap_err().contains("or hardware-flops"));
     assert_eq!(source("cpu/event=1/", &Tree::new()), Err(NO_PMU.into()));
 }
 

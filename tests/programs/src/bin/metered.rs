@@ -53,6 +53,9 @@ fn work(words: &[&str], identity: &Identity) -> Result<(), Box<dyn Error>> {
                 info_span!("short", stagelog.stage = true).in_scope(|| touch(pages));
             }
         }
+        ["empty-stages", name, calls] => (0..calls.parse()?).for_each(|_: u32| {
+            drop(info_span!("", stagelog.name = name, stagelog.stage = true).entered());
+        }),
         ["write", bytes] => fs::write("/dev/null", vec![0; bytes.parse()?])?,
         ["sleep", millis] => thread::sleep(Duration::from_millis(millis.parse()?)),
         ["draw", _, _] if identity.local_rank.unwrap_or(0) > 0 => {}
