@@ -58,6 +58,12 @@ pub struct Measures {
     /// For the workers' regions: how evenly threads share them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub threads: Option<Threads>,
+    /// For a routine in Cactus's schedule: its thorn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thorn: Option<String>,
+    /// What else another tool's log prints in this row; see [`column`](super::column).
+    #[serde(flatten)]
+    pub columns: IndexMap<&'static str, Option<f64>>,
 }
 
 impl Measures {
@@ -67,6 +73,11 @@ impl Measures {
     /// A counter's sum over ranks.
     pub fn count(&self, counter: &str) -> Option<f64> {
         self.counters.get(counter)?.sum
+    }
+
+    /// A figure in `columns`, if it is there and known.
+    pub fn column(&self, name: &str) -> Option<f64> {
+        *self.columns.get(name)?
     }
 
     /// Whether the counter or field of this name is scaled from a sample.

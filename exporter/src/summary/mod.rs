@@ -9,6 +9,7 @@ mod ledger;
 mod measures;
 mod merge;
 mod meters;
+mod origin;
 mod progress;
 mod ranks;
 mod ratios;
@@ -25,10 +26,11 @@ use stagelog_layer::snapshot::Snapshot;
 pub use delays::{RegionDelay, Waiting};
 pub use energy::{Energy, HostEnergy, MemoryTraffic, MeterTotal};
 pub use measures::Measures;
+pub use origin::{LogRank, LogReport, LogTable, Origin, column, counter};
 pub use progress::{Progress, State, Writes};
 pub use ranks::{Efficiency, Placement};
 pub use sites::{CallSite, Messages, Traffic};
-pub use spread::Spread;
+pub use spread::{Spread, Tally};
 pub use status::{Losses, Missing, OpenRegion, Trouble, Unavailable, Value};
 pub use variation::{CallSeconds, Threads};
 
@@ -44,7 +46,8 @@ pub struct Summary {
     pub run: String,
     /// The program's name.
     pub job: String,
-    /// How many ranks the run has, read or not.
+    /// How many ranks the run has, read or not. 0, and `null` in JSON, if a log does not say.
+    #[serde(serialize_with = "origin::known_ranks")]
     pub ranks: u32,
     /// The ranks that are in no figure.
     pub missing_ranks: Vec<u32>,
@@ -103,6 +106,9 @@ pub struct Summary {
     pub troubles: Vec<Trouble>,
     /// Other things that a reader should know.
     pub notes: Vec<String>,
+    /// The log that this was read from, unless stagelog recorded the run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<Origin>,
 }
 
 /// A part of a run.

@@ -28,6 +28,11 @@ impl Spread {
         figures.into_iter().for_each(|(rank, figure)| tally.add(rank, figure));
         tally.over(tally.ranks)
     }
+
+    /// The mean; from a log that prints only the maximum, that.
+    pub fn mean_or_max(&self) -> Option<f64> {
+        self.mean.or(self.max)
+    }
 }
 
 /// Writes a whole number without a fraction, so that a script may read a count as an integer.
@@ -42,15 +47,17 @@ fn plainly<S: Serializer>(figure: &Option<f64>, serializer: S) -> Result<S::Ok, 
 
 /// A [`Spread`] in the making. Each rank adds at most once, in order.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Tally {
+pub struct Tally {
     sum: f64,
     min: f64,
     max: f64,
     max_rank: u32,
+    /// How many have added.
     pub ranks: u32,
 }
 
 impl Tally {
+    /// Takes in one rank's figure.
     pub fn add(&mut self, rank: u32, figure: f64) {
         if self.ranks == 0 || figure > self.max {
             (self.max, self.max_rank) = (figure, rank);

@@ -1,0 +1,98 @@
+//! What a summary holds when it comes from another tool's log.
+
+use indexmap::IndexMap;
+use serde::{Serialize, Serializer};
+
+use super::Spread;
+
+/// The names of a log's figures in [`Measures::columns`](super::Measures::columns).
+pub mod column {
+    /// The slowest rank's time over the fastest's, as printed; 0 if the fastest spent none.
+    pub const SECONDS_RATIO: &str = "seconds_ratio";
+    /// All ranks' flops on GPUs over the longest time on a GPU.
+    pub const GPU_FLOP_RATE: &str = "gpu_flops_per_second";
+    /// The part of the flops that GPUs did.
+    pub const GPU_FLOP_PERCENT: &str = "gpu_flop_percent";
+    /// Bytes over all ranks: allocated and kept, allocated and freed again, added to the peak of
+    /// allocations, and added to resident memory.
+    pub const MEMORY: [&str; 4] =
+        ["malloc_kept_bytes", "malloc_freed_bytes", "malloc_peak_bytes", "resident_growth_bytes"];
+    /// The number of the table that a row is from, where a summary draws on several.
+    pub const TABLE: &str = "table";
+}
+
+/// The names of a log's figures in [`Measures::counters`](super::Measures::counters).
+pub mod counter {
+    /// Point-to-point messages; sender and receiver count half each.
+    pub const MESSAGES: &str = "messages";
+    /// Their length.
+    pub const MESSAGE_BYTES: &str = "message-bytes";
+    /// Global reductions.
+    pub const REDUCTIONS: &str = "reductions";
+    /// Copies to GPUs, and their bytes.
+    pub const TO_GPU: [&str; 2] = ["to-gpu-copies", "to-gpu-bytes"];
+    /// Copies from GPUs, and their bytes.
+    pub const FROM_GPU: [&str; 2] = ["from-gpu-copies", "from-gpu-bytes"];
+}
+
+/// The log behind a summary.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Origin {
+    /// The tables that the figures are from.
+    pub tables: Vec<LogTable>,
+    /// How many tables the file has.
+    pub tables_in_file: u64,
+    /// The version of the tool that wrote it, in its own words.
+    pub version: Option<String>,
+    /// The log's date, in its own words and without a time zone.
+    pub date: Option<String>,
+    /// What was passed over, cut short or chosen. The summary's notes begin with these.
+    pub warnings: Vec<String>,
+    /// Each rank as a whole, where there is a file for each.
+    pub by_rank: Vec<LogRank>,
+    /// The reports in the file, oldest first; thinned if there are many.
+    pub history: Vec<LogReport>,
+}
+
+/// One table of a log.
+#[derive(Clone, Debug, Serialize)]
+pub struct LogTable {
+    /// Such as `PETSc text table`.
+    pub format: &'static str,
+    /// Its place among the file's tables, from 1.
+    pub number: u64,
+    /// The line on which it starts.
+    pub line: u64,
+    /// The simulation's step, if the log gives it.
+    pub iteration: Option<u64>,
+    /// The simulation's own time at that step.
+    pub simulation_time: Option<f64>,
+}
+
+/// One rank of a log that has a file for each.
+#[derive(Clone, Debug, Serialize)]
+pub struct LogRank {
+    /// From the file's name.
+    pub rank: u32,
+    /// Wall time.
+    pub seconds: Option<f64>,
+    /// The part of it in barriers and syncs.
+    pub wait_seconds: Option<f64>,
+}
+
+/// One of a log's repeated reports. Its figures count from the start of the run.
+#[derive(Clone, Debug, Serialize)]
+pub struct LogReport {
+    /// Which table it is.
+    #[serde(flatten)]
+    pub table: LogTable,
+    /// Wall time.
+    pub seconds: Spread,
+    /// The seconds of its longest events, by stage and name.
+    pub events: IndexMap<String, IndexMap<String, Spread>>,
+}
+
+/// A log that does not say how many ranks there were has 0 of them.
+pub(super) fn known_ranks<S: Serializer>(ranks: &u32, serializer: S) -> Result<S::Ok, S::Error> {
+    Some(ranks).filter(|ranks| **ranks > 0).serialize(serializer)
+}
