@@ -1,9 +1,9 @@
 # Each target first installs the Debian packages that it lacks, and says so.
 
-.PHONY: dashboards demo test test-matrix lint bench setup
+.PHONY: dashboards demo test test-matrix lint bench soak setup
 
 PYTHON = cd dashboards && ../.tools/venv/bin/python -B
-SHELL_SCRIPTS = .ci/run scripts/* tests/ssh
+SHELL_SCRIPTS = .ci/run scripts/* tests/ssh fuzz/run fuzz/instrument
 NODE_TOOLS = .tools/node/node_modules/.bin
 
 # The example solver on 4 ranks, and its report. ARGS are the solver's options.
@@ -48,6 +48,11 @@ bench:
 	@scripts/setup bench
 	cargo build --release --package stagelog-bench --package stagelog-cli
 	$(or $(CARGO_TARGET_DIR),target)/release/stagelog-bench $(ARGS)
+
+# Fuzzes each reader of other tools' logs for ten minutes. ARGS are the seconds and the readers.
+soak:
+	@scripts/setup soak
+	fuzz/run $(ARGS)
 
 # What the tests need, for running some of them with cargo.
 setup:

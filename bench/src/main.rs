@@ -5,6 +5,7 @@ mod export;
 mod footprint;
 mod foreign;
 mod hooks;
+mod logs;
 mod reports;
 mod rig;
 
@@ -36,6 +37,8 @@ enum Command {
         #[arg(long)]
         calls_only: bool,
     },
+    /// Large PETSc and Cactus logs, and those past a limit.
+    Logs,
     /// Each command and format on wide runs, and a rank's writes.
     Reports {
         /// Only the commands that contain this text.
@@ -64,6 +67,7 @@ fn main() -> Result<()> {
         Some(Command::Contend { front }) => calls::contend(front),
         Some(Command::Probe { probe }) => footprint::probe(probe),
         Some(Command::Calls { only }) => calls::run(&Rig::new()?, &only),
+        Some(Command::Logs) => logs::run(&Rig::new()?),
         Some(Command::Footprint) => footprint::run(&Rig::new()?),
         Some(Command::Hooks { calls_only }) => hooks::run(&Rig::new()?, calls_only),
         Some(Command::Reports { only }) => reports::run(&Rig::new()?, &only),
@@ -83,6 +87,7 @@ fn main() -> Result<()> {
             export::load(&rig)?;
             calls::run(&rig, "")?;
             footprint::run(&rig)?;
+            logs::run(&rig)?;
             hooks::run(&rig, false)?;
             reports::run(&rig, "")
         }

@@ -1,18 +1,25 @@
 //! The one place where a PATH becomes a summary, for every command that reads one.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use stagelog::run::Run;
+use stagelog::run::{MAGIC, OpenError, Run};
 use stagelog::settings::Settings;
 use stagelog::summary::Summary;
+use stagelog_cli::import;
 
 use crate::parallel::in_order;
 
 /// How to read a PATH. Each command that takes one has these options.
 #[derive(Default, clap::Args)]
 #[group(skip)]
-pub struct Options {}
+pub struct Options {
+    /// In a log with several tables, read the Nth from the top [default: the last]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    table: Option<u64>,
+}
 
 /// What a PATH holds.
 pub struct Source {
@@ -31,17 +38,47 @@ impl Source {
     /// As [`Self::open`], where `summary_of` says what to make of a run.
     pub fn open_with(
         paths: &[PathBuf],
-        _options: &Options,
+        options: &Options,
         summary_of: impl FnOnce(&Run) -> anyhow::Result<Summary>,
     ) -> anyhow::Result<Self> {
+        let log = |files: &[PathBuf]| {
+            Ok(Self { summary: import::files(files, options.table)?, run: None })
+        };
         let run = match paths {
-            [] => Run::open(default_folder()?)
-                .context("no PATH was given, and the default folder has no run to report")?,
-            [path] => Run::open(path)?,
+            [] => Run::open(default_folder()?).context(
+                "no PATH was given (- is standard input), and the default folder has no run to report",
+            )?,
+            [path] if is_log(path) => return log(paths),
+            [path] => match Run::open(path) {
+                Err(error @ OpenError::NoRun(_)) => match &import::in_folder(path)[..] {
+                    [] => return Err(error.into()),
+                    files => return log(files),
+                },
+                outcome => outcome?,
+            },
+            _ if paths.iter().all(|path| is_log(path)) => return log(paths),
             _ => bail!("a report is of one run; `stagelog diff` compares several"),
         };
         Ok(Self { summary: summary_of(&run)?, run: Some(run) })
     }
+
+    /// Says on standard error what was passed over in a log, for outputs that have no place for it.
+    pub fn warn(&self) {
+        for warning in self.summary.source.iter().flat_map(|log| &log.warnings) {
+            stagelog::health::warn(format!("{:?}: {warning}", self.summary.run));
+        }
+    }
+}
+
+/// Whether the path is a file or a pipe that stagelog did not write. A pipe can be read only once.
+fn is_log(path: &Path) -> bool {
+    if !path.is_file() {
+        return path == Path::new(import::STANDARD_INPUT) || (path.exists() && !path.is_dir());
+    }
+    let mut start = Vec::new();
+    let read =
+        File::open(path).and_then(|file| file.take(MAGIC.len() as u64).read_to_end(&mut start));
+    read.is_ok() && start != MAGIC && path.extension().is_none_or(|ending| ending != "stagelog")
 }
 
 /// The summary of these ranks, which are read in parallel.

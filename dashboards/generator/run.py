@@ -10,10 +10,12 @@ from .promql import RUN, Not
 
 
 def headline() -> list[Panel]:
-    finished = f"sum({RUN.last('FINISHED')})"
+    # A log's totals have no `rank`, and stand for all of them.
+    ranks = f"max({RUN.last('RANKS', rank='')}) or {RUN.ranks()}"
+    finished = f"max({RUN.last('RANKS', rank='')}) or sum({RUN.last('FINISHED')})"
     efficiency = "The share of all ranks' time that was not waiting for other ranks."
     return [
-        figure("Ranks", "The ranks that have reported.", "none", RUN.ranks()),
+        figure("Ranks", "The ranks that have reported, or that a log has.", "none", ranks),
         figure("Finished", "The ranks that have sent their final totals.", "none", finished),
         figure("Wall time", "The mean over ranks.", "s", RUN.wall()),
         figure("Efficiency", efficiency, "percentunit", RUN.efficiency()),
@@ -22,6 +24,7 @@ def headline() -> list[Panel]:
 
 def totals() -> list[Panel]:
     events = RUN.mean("stage, event", "SELF_SECONDS", thread="main", event=Not(""))
+    whole = RUN.last("SECONDS", thread="main", event=Not(""))
     return [
         bars(
             "Time by stage",
@@ -36,8 +39,16 @@ def totals() -> list[Panel]:
             "s",
             f"sort_desc(topk(12, {events}))",
             "{{stage}} / {{event}}",
-            "The run has recorded no event by the end of this time range.",
+            "The run has recorded no event by the end of this time range, or is a flat log.",
         ),
+        bars(
+            "Top events with what they call",
+            "The slowest rank's; of a log, the mean if it gives one. Events overlap.",
+            "s",
+            f"sort_desc(topk(12, max by (stage, event) ({whole})))",
+            "{{stage}} / {{event}}",
+            "The run has recorded no event by the end of this time range.",
+        ).span(24),
     ]
 
 

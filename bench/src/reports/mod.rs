@@ -41,14 +41,14 @@ const COMMANDS: [&str; 17] = [
     "pack -o - --brief run",
 ];
 
-struct Cost {
-    seconds: f64,
-    cpu_seconds: f64,
-    megabytes: f64,
+pub struct Cost {
+    pub seconds: f64,
+    pub cpu_seconds: f64,
+    pub megabytes: f64,
     output_bytes: u64,
 }
 
-fn build_command() -> Result<PathBuf> {
+pub fn build_command() -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--quiet", "--release", "--package", "stagelog-cli"]);
     ensure!(cargo.current_dir(env!("CARGO_MANIFEST_DIR")).status()?.success(), "cannot build it");
@@ -75,7 +75,7 @@ fn once(stagelog: &Path, folder: &Path, line: &str) -> Result<Cost> {
     })
 }
 
-fn median(stagelog: &Path, folder: &Path, line: &str) -> Result<Cost> {
+pub fn median(stagelog: &Path, folder: &Path, line: &str) -> Result<Cost> {
     let mut costs =
         (0..REPEATS).map(|_| once(stagelog, folder, line)).collect::<Result<Vec<_>>>()?;
     costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));

@@ -5,6 +5,7 @@ use stagelog::report::figures::{count, number, scaled, time};
 use stagelog::report::{Table, paragraph};
 
 use super::Whole;
+use super::gpu::{self, Gpu};
 use super::rows::{Basis, Row, growth, label, rows, shown};
 
 #[derive(Serialize)]
@@ -54,6 +55,8 @@ struct Change<'a> {
     flops_per_second: Pair,
     bytes_per_second: Pair,
     joules: Pair,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gpu: Option<Gpu>,
 }
 
 impl<'a> Change<'a> {
@@ -71,6 +74,7 @@ impl<'a> Change<'a> {
             flops_per_second: pair(|measures| measures.flops_per_second),
             bytes_per_second: pair(|measures| measures.bytes_per_second),
             joules: pair(|measures| measures.joules),
+            gpu: Gpu::of(row),
         }
     }
 }
@@ -130,6 +134,7 @@ impl<'a> Changes<'a> {
         }
         text + &table("Stages", &self.stages, all)
             + &table("Events", &self.events, all)
+            + &gpu::table(self.events.iter().filter_map(with_gpu), all)
             + &self.legend()
     }
 
@@ -154,6 +159,10 @@ impl<'a> Changes<'a> {
     }
 }
 
+fn with_gpu<'a>(change: &'a Change) -> Option<(String, &'a Gpu)> {
+    Some((label(change.stage, change.name), change.gpu.as_ref()?))
+}
+
 fn joules(figure: f64) -> String {
     scaled(figure, "J")
 }
@@ -173,12 +182,16 @@ fn table(title: &str, changes: &[Change], all: bool) -> String {
     column("B", &|change| Some(change.seconds.after.map_or("?".into(), time)));
     column("change", &|change| Some(signed(change.seconds.change?, time)));
     column("%", &|change| match change.only {
+        Some(_) if change.seconds.change.is_none() => None,
         Some("after") => Some("new".into()),
         Some(_) => Some("gone".into()),
         None => change.seconds.percent.map(signed_percent),
     });
     column("calls", &|change| change.calls.both(count));
-    column("Gflop/s", &|change| change.flops_per_second.both(giga));
+    column("Gflop/s", &|change| {
+        let Pair { before, after, .. } = change.flops_per_second;
+        change.flops_per_second.both(giga).filter(|_| before > Some(0.0) || after > Some(0.0))
+    });
     // Where flops are counted too, bytes would only say the same again.
     column("GB/s", &|c| {
         c.bytes_per_second.both(giga).filter(|_| all || c.flops_per_second.both(giga).is_none())

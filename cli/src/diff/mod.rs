@@ -2,15 +2,16 @@
 
 mod changes;
 mod gate;
+mod gpu;
 mod rows;
 mod scaling;
 
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use serde::Serialize;
-use stagelog::report::figures::{counted, time};
+use stagelog::report::figures::{counted, rank_count, time};
 use stagelog::report::{self, paragraph};
 use stagelog::summary::Summary;
 
@@ -30,7 +31,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// Two runs to compare, or more for a scaling table
+    /// Two runs or logs to compare, or more for a scaling table
     #[arg(required = true, num_args = 2.., value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The form of the comparison
@@ -57,6 +58,7 @@ pub struct Arguments {
 struct Whole {
     path: String,
     run: String,
+    #[serde(serialize_with = "stagelog::summary::known_ranks")]
     ranks: u32,
     /// Whether every rank was read and had finished.
     finished: bool,
@@ -73,7 +75,9 @@ struct Whole {
 impl Whole {
     fn open(path: &PathBuf, options: &source::Options) -> anyhow::Result<Self> {
         let source = Source::open(std::slice::from_ref(path), options);
-        let summary = source.with_context(|| format!("cannot compare {path:?}"))?.summary;
+        let source = source.with_context(|| format!("cannot compare {path:?}"))?;
+        source.warn();
+        let summary = source.summary;
         Ok(Self {
             path: path.to_string_lossy().into(),
             run: summary.run.clone(),
@@ -91,10 +95,11 @@ impl Whole {
         let seconds = self.seconds.map_or("time unknown".into(), time);
         let state = match self.summary.missing_ranks.len() {
             0 if self.finished => String::new(),
+            0 if self.summary.source.is_some() => ", CUT SHORT".into(),
             0 => ", NOT FINISHED".into(),
             missing => format!(", {} MISSING", counted(missing as u64, "rank")),
         };
-        let ranks = counted(self.ranks.into(), "rank");
+        let ranks = rank_count(self.ranks);
         paragraph(&format!("{label}: "), &format!("{}, {ranks}, {seconds}{state}", self.run))
     }
 }
@@ -110,6 +115,12 @@ struct Judged<T> {
 pub fn run(arguments: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
     let open = |path| Whole::open(path, &arguments.source);
     let runs: Vec<Whole> = arguments.paths.iter().map(open).collect::<Result<_, _>>()?;
+    if runs.len() > 2 || arguments.scaling.is_some() {
+        let unknown = runs.iter().find(|run| run.ranks == 0).map(|run| &run.path);
+        unknown.map_or(Ok(()), |path| {
+            Err(anyhow!("scaling needs the number of ranks, which {path:?} does not give"))
+        })?;
+    }
     let judge = |limit| gate::checks(&runs, &arguments.on, limit);
     let checks = arguments.fail_above.map(judge).transpose()?;
     let failed = checks.iter().flatten().any(|check| check.failed);

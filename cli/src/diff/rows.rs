@@ -20,26 +20,30 @@ pub struct Row<'a> {
     pub event: Option<&'a str>,
     /// `None` in a run that does not have it.
     pub measures: Vec<Option<&'a Measures>>,
+    /// For each run, whether it would have the row if it had spent time there.
+    pub lists_all: Vec<bool>,
 }
 
 impl Row<'_> {
     /// The figure that all runs give, if there is one.
     pub fn basis(&self, figure: fn(&Measures) -> Spread) -> Option<Basis> {
         let spreads = || self.measures.iter().flatten().map(|measures| figure(measures));
+        // One run's unknown figure does not hide another's.
+        let spreads = || spreads().filter(|spread| spread.mean_or_max().is_some());
         let has_means = spreads().all(|spread| spread.mean.is_some());
         let has_maxima = spreads().all(|spread| spread.max.is_some());
         has_means.then_some(Basis::Mean).or(has_maxima.then_some(Basis::Max))
     }
 
-    /// Each run's figure. A run that lacks the row spent nothing there.
+    /// Each run's figure. A run that lacks the row spent nothing there, if it lists all.
     pub fn figures(&self, figure: fn(&Measures) -> Spread) -> Vec<Option<f64>> {
         let basis = self.basis(figure);
-        let of = |measures: &Option<&Measures>| match (measures, basis?) {
-            (None, _) => Some(0.0),
+        let of = |(measures, lists_all): (&Option<&Measures>, &bool)| match (measures, basis?) {
+            (None, _) => lists_all.then_some(0.0),
             (Some(measures), Basis::Mean) => figure(measures).mean,
             (Some(measures), Basis::Max) => figure(measures).max,
         };
-        self.measures.iter().map(of).collect()
+        self.measures.iter().zip(&self.lists_all).map(of).collect()
     }
 
     pub fn seconds(&self) -> Vec<Option<f64>> {
@@ -62,7 +66,11 @@ pub fn rows<'a>(runs: &[&'a Whole]) -> [Vec<Row<'a>>; 2] {
             rows.entry(key).or_insert_with(|| vec![None; runs.len()])[place] = Some(measures);
         }
     }
-    let rows = rows.into_iter().map(|((stage, event), measures)| Row { stage, event, measures });
+    let lists_all = |run: &&Whole| run.summary.source.as_ref().is_none_or(|log| log.lists_all);
+    let lists_all: Vec<bool> = runs.iter().map(lists_all).collect();
+    let row =
+        |((stage, event), measures)| Row { stage, event, measures, lists_all: lists_all.clone() };
+    let rows = rows.into_iter().map(row);
     rows.partition(|row| row.event.is_none()).into()
 }
 

@@ -24,7 +24,7 @@ pub fn summary(summary: &Summary) -> anyhow::Result<String> {
     let mut sheet = Sheet { columns: FIRST.map(String::from).into(), rows: Vec::new() };
     let run = json!({
         "name": summary.run,
-        "ranks": summary.ranks,
+        "ranks": Some(summary.ranks).filter(|&ranks| ranks > 0),
         "finished": summary.finished,
         "seconds": summary.seconds,
         "efficiency": summary.efficiency,

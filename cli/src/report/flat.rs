@@ -1,9 +1,14 @@
 //! The flat table of events by stage, laid out for people who know PETSc's `-log_view`.
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 use stagelog::report::figures::{count, number, time};
 use stagelog::report::{Parts, Table, TextOptions, paragraph};
-use stagelog::summary::{Event, Measures, Spread, Summary, quotient};
+use stagelog::summary::{Event, Measures, Spread, Summary, column, quotient};
+
+/// Cactus has timers by the thousand.
+const MAX_EVENTS_OF_LOG: usize = 100;
 
 /// A stage's row, or an event's.
 pub struct Line<'a> {
@@ -43,8 +48,29 @@ fn ratio(spread: Spread) -> Option<String> {
     Some(quotient(Some(max), Some(min)).map_or("-".into(), |ratio| format!("{ratio:.1}")))
 }
 
+fn has_flops(measures: &Measures) -> bool {
+    most(measures.flops) > Some(0.0)
+}
+
 fn percent(share: Option<f64>) -> Option<String> {
     share.map(|share| format!("{share:.1}"))
+}
+
+/// A percentage that a log prints as a whole number.
+fn printed(measures: &Measures, share: Option<f64>) -> Option<String> {
+    share.filter(|_| measures.columns.contains_key(column::SECONDS_RATIO)).map(count)
+}
+
+/// Leaves out a long log's shortest events, and says how many they are.
+fn without_shortest(summary: &Summary, lines: &mut Vec<Line>) -> String {
+    let Some(shortest) = summary.events.get(MAX_EVENTS_OF_LOG..).filter(|rest| rest.len() > 1)
+    else {
+        return String::new();
+    };
+    let shown: HashSet<_> =
+        summary.events[..MAX_EVENTS_OF_LOG].iter().map(|e| (&*e.stage, &*e.name)).collect();
+    lines.retain(|line| line.event.is_none_or(|event| shown.contains(&(line.stage, event))));
+    format!("({} shorter events; see --all)\n", shortest.len())
 }
 
 /// Adds a column unless no row has the figure; a row that lacks it shows `lacking`.
@@ -62,13 +88,14 @@ fn add(
     }
 }
 
-fn table(summary: &Summary) -> Table {
-    let lines = &lines(summary);
+fn table(summary: &Summary, lines: &[Line]) -> Table {
     let name =
         |line: &Line| (usize::from(line.event.is_some()), line.event.unwrap_or(line.stage).into());
     let mut table = Table::new("Stage and event", lines.iter().map(name));
     let several = summary.has_several_ranks();
     let all_flops: f64 = summary.stages.iter().filter_map(|stage| stage.measures.flops.sum).sum();
+    add(&mut table, lines, "thorn", "", |m, _| m.thorn.clone());
+    add(&mut table, lines, "table", "", |m, _| m.column(column::TABLE).map(count));
     add(&mut table, lines, "calls", "?", |m, _| most(m.calls).map(count));
     if several {
         add(&mut table, lines, "ratio", "?", |m, _| ratio(m.calls));
@@ -79,14 +106,24 @@ fn table(summary: &Summary) -> Table {
     } else {
         add(&mut table, lines, "time", "?", |m, _| most(m.seconds).map(time));
     }
-    add(&mut table, lines, "%T", "?", |m, _| percent(m.percent));
+    add(&mut table, lines, "%T", "?", |m, _| printed(m, m.percent).or(percent(m.percent)));
+    let [of_stage, of_flops] = column::PERCENTAGES;
     add(&mut table, lines, "%S", "?", |m, line| {
-        percent(quotient(line.event.and(m.percent), line.of_stage?.percent).map(|s| s * 100.0))
+        let (event, stage) = (line.event.map(|_| m)?, line.of_stage);
+        // A log's percentages need not all be of one whole.
+        let part = |m: &Measures| if summary.source.is_some() { m.seconds.mean } else { m.percent };
+        let share = || percent(quotient(part(event), part(stage?)).map(|s| s * 100.0));
+        printed(m, m.column(of_stage)).or_else(share)
     });
     add(&mut table, lines, "%F", "", |m, _| {
-        percent(quotient(m.flops.sum.filter(|&f| f > 0.0), Some(all_flops / 100.0)))
+        let share = || percent(quotient(m.flops.sum, Some(all_flops / 100.0)));
+        printed(m, m.column(of_flops)).or_else(share).filter(|_| has_flops(m))
     });
-    add(&mut table, lines, "Gflop/s", "", |m, _| m.flops_per_second.map(|rate| number(rate / 1e9)));
+    add(&mut table, lines, "Gflop/s", "", |m, line| match m.flops_per_second {
+        _ if summary.source.is_some() && !has_flops(m) => None,
+        None if summary.source.is_some() => line.event.map(|_| "?".into()),
+        rate => rate.map(|rate| number(rate / 1e9)),
+    });
     table
 }
 
@@ -97,21 +134,25 @@ fn legend(summary: &Summary, table: &str) -> String {
             "%T is mean main-thread time over the run's, %S over the stage's, and %F is of all flops.",
         ),
         (
-            true,
+            // A log's notes say more on this.
+            summary.source.is_none(),
             "An event takes in the events inside it, so percentages can add up to more than 100.",
         ),
         (
             summary.has_several_ranks(),
             "calls and max are the most of any rank, and ratio is that over the least (- if that is 0).",
         ),
-        (table.contains(" ?"), "? marks what the source does not give."),
+        (table.contains(" ?"), "? is unknown: the source does not give it."),
     ];
     sentences.iter().filter(|s| s.0).fold("\n".into(), |text, s| text + &paragraph("", s.1))
 }
 
 pub fn text(summary: &Summary, options: &TextOptions) -> String {
     let parts = Parts::of(summary, options);
-    let table = table(summary).render();
+    let mut lines = lines(summary);
+    let is_short = summary.source.is_some() && !options.all;
+    let more = if is_short { without_shortest(summary, &mut lines) } else { String::new() };
+    let table = table(summary, &lines).render() + &more;
     let (measurements, counters_legend) = parts.measurements();
     let measurements: String = measurements.iter().map(Table::render).collect();
     let counters_legend = if measurements.is_empty() { String::new() } else { counters_legend };

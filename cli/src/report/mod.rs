@@ -31,13 +31,15 @@ Examples:
   stagelog report --flat                      Events by stage, as in PETSc's -log_view
   stagelog report --region flow/solve         One region on every rank
   stagelog report --rank 7 --last 10m         What one rank did lately
+  stagelog report job.out                     PETSc's -log_view or Cactus's timers in a file
   stagelog report --watch                     Follow a running job
   stagelog report --format html > run.html    One page for a browser";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// A run directory, its pack, or a folder of runs to take the newest from
+    /// A run directory, its pack, or a folder of runs to take the newest from; or a PETSc or
+    /// Cactus log (- for standard input), or the files or folder of a Cactus run's ranks
     /// [default: $STAGELOG_DIR, else stagelog-runs]
     path: Vec<PathBuf>,
     /// The form of the report
@@ -101,8 +103,8 @@ impl Subject {
 
     fn text(&self, arguments: &Arguments) -> anyhow::Result<String> {
         let (summary, options) = (&self.source.summary, &TextOptions { all: arguments.all });
-        let has_tree = summary.regions.iter().any(|region| !region.path.is_empty());
-        let only_flat = !has_tree && self.source.run.is_none();
+        let is_mixed = summary.source.as_ref().is_some_and(|log| log.tables.len() > 1);
+        let only_flat = self.source.run.is_none() && (is_mixed || !summary.has_tree());
         Ok(match &arguments.region {
             Some(pattern) => region::Across::of(self, pattern)?.text(summary, options),
             None if arguments.flat || only_flat => flat::text(summary, options),
@@ -121,6 +123,9 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
 
 fn write(subject: &Subject, arguments: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
     let summary = &subject.source.summary;
+    if matches!(arguments.format, Format::Csv | Format::Folded) {
+        subject.source.warn();
+    }
     let report = match (arguments.format, &arguments.region) {
         (Format::Text, _) => colour::for_stdout(subject.text(arguments)?),
         (Format::Json, None) => report::json(summary),

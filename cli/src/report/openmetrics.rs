@@ -2,15 +2,19 @@
 
 use std::io::Write;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use stagelog::export::push;
 use stagelog::health::warn;
 
 use super::{Arguments, Subject};
+use crate::push::log;
 
 pub fn write(subject: &Subject, arguments: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
-    let run = subject.source.run.as_ref();
-    let run = run.context("a log holds no history; --format openmetrics needs a stagelog run")?;
+    let Some(run) = &subject.source.run else {
+        subject.source.warn();
+        let totals = log::totals(&subject.source.summary, &log::Options::default());
+        return Ok(push::openmetrics_of_totals(totals, out)?);
+    };
     ensure!(
         arguments.part.is_whole(),
         "--format openmetrics writes the whole run; leave out --rank, --from, --to and --last"

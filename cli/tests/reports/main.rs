@@ -3,6 +3,7 @@
 mod diff;
 mod formats;
 mod live;
+mod logs;
 mod names;
 mod packs;
 mod paths;

@@ -110,6 +110,11 @@ pub fn counted(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// A run's number of ranks, which is 0 if a log does not give it.
+pub fn rank_count(ranks: u32) -> String {
+    if ranks == 0 { "ranks unknown".into() } else { counted(ranks.into(), "rank") }
+}
+
 /// Such as `rank 2` or `ranks 0-3, 7`. The ranks must be in order.
 pub fn ranks(ranks: &[u32]) -> String {
     format!("rank{} {}", if ranks.len() == 1 { "" } else { "s" }, ranges(ranks))

@@ -7,7 +7,8 @@ use prost::Message;
 use crate::health::Trouble;
 use crate::identity::Identity;
 
-const MAGIC: &[u8; 8] = b"STAGELOG";
+/// How a rank's file starts, and a pack too.
+pub const MAGIC: &[u8; 8] = b"STAGELOG";
 /// Rises only when an older reader would misread a file; new sections and fields leave it alone.
 const VERSION: u32 = 1;
 

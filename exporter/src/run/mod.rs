@@ -14,7 +14,7 @@ mod validate;
 mod writer;
 
 pub use directory::{OpenError, Run, wait_for_ranks};
-pub use format::{FileError, Header};
+pub use format::{FileError, Header, MAGIC};
 #[cfg(feature = "pack")]
 pub use pack::Packer;
 pub use reader::{Details, History, Rank};

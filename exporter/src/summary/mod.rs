@@ -26,7 +26,7 @@ use stagelog_layer::snapshot::Snapshot;
 pub use delays::{RegionDelay, Waiting};
 pub use energy::{Energy, HostEnergy, MemoryTraffic, MeterTotal};
 pub use measures::Measures;
-pub use origin::{LogRank, LogReport, LogTable, Origin, column, counter};
+pub use origin::{LogRank, LogReport, LogTable, Origin, column, counter, known_ranks};
 pub use progress::{Progress, State, Writes};
 pub use ranks::{Efficiency, Placement};
 pub use sites::{CallSite, Messages, Traffic};
@@ -294,8 +294,20 @@ impl Summary {
 
     /// Whether the figures are of more than one rank.
     pub fn has_several_ranks(&self) -> bool {
+        if self.source.is_some() {
+            // A log may not give its number of ranks, or may show only one of them.
+            let mut spreads = self.events.iter().map(|event| event.measures.seconds);
+            return self.ranks != 1
+                && (self.seconds.max.is_some() || spreads.any(|s| s.max.is_some()));
+        }
         let alone = self.part.as_ref().is_some_and(|part| part.rank.is_some());
         !alone && self.ranks as usize > self.missing_ranks.len() + 1
+    }
+
+    /// Whether the regions nest. A log with a flat table has only its stages among them.
+    pub fn has_tree(&self) -> bool {
+        let is_nested = |r: &Region| !r.path.is_empty() && r.measures.self_seconds.mean.is_some();
+        self.regions.iter().any(is_nested)
     }
 
     /// The ranks that were read and have not finished.

@@ -9,6 +9,8 @@ use super::Spread;
 pub mod column {
     /// The slowest rank's time over the fastest's, as printed; 0 if the fastest spent none.
     pub const SECONDS_RATIO: &str = "seconds_ratio";
+    /// The event's percentages of its stage's time and of the run's flops, as printed.
+    pub const PERCENTAGES: [&str; 2] = ["stage_time_percent", "flop_percent"];
     /// All ranks' flops on GPUs over the longest time on a GPU.
     pub const GPU_FLOP_RATE: &str = "gpu_flops_per_second";
     /// The part of the flops that GPUs did.
@@ -29,6 +31,8 @@ pub mod counter {
     pub const MESSAGE_BYTES: &str = "message-bytes";
     /// Global reductions.
     pub const REDUCTIONS: &str = "reductions";
+    /// Time in the barriers that `-log_sync` puts before events.
+    pub const SYNC_SECONDS: &str = "sync-seconds";
     /// Copies to GPUs, and their bytes.
     pub const TO_GPU: [&str; 2] = ["to-gpu-copies", "to-gpu-bytes"];
     /// Copies from GPUs, and their bytes.
@@ -42,11 +46,13 @@ pub struct Origin {
     pub tables: Vec<LogTable>,
     /// How many tables the file has.
     pub tables_in_file: u64,
+    /// Whether the log has every event that took time. If not, one that it lacks is unknown.
+    pub lists_all: bool,
     /// The version of the tool that wrote it, in its own words.
     pub version: Option<String>,
     /// The log's date, in its own words and without a time zone.
     pub date: Option<String>,
-    /// What was passed over, cut short or chosen. The summary's notes begin with these.
+    /// What was passed over, cut short or chosen.
     pub warnings: Vec<String>,
     /// Each rank as a whole, where there is a file for each.
     pub by_rank: Vec<LogRank>,
@@ -92,7 +98,7 @@ pub struct LogReport {
     pub events: IndexMap<String, IndexMap<String, Spread>>,
 }
 
-/// A log that does not say how many ranks there were has 0 of them.
-pub(super) fn known_ranks<S: Serializer>(ranks: &u32, serializer: S) -> Result<S::Ok, S::Error> {
+/// Serialises a number of ranks, which is 0 if a log does not give it, as `null` then.
+pub fn known_ranks<S: Serializer>(ranks: &u32, serializer: S) -> Result<S::Ok, S::Error> {
     Some(ranks).filter(|ranks| **ranks > 0).serialize(serializer)
 }

@@ -68,7 +68,7 @@ fn heaviest(nodes: &[Node], room: usize, weight: impl Fn(&Node) -> f64) -> Vec<b
 fn sections(subject: &Subject, parts: &Parts) -> Vec<Section> {
     let summary = &subject.source.summary;
     let [main, workers] = [Thread::Main, Thread::Workers].map(|side| outline::nodes(summary, side));
-    let has_tree = summary.regions.iter().any(|region| !region.path.is_empty());
+    let has_tree = summary.has_tree();
     let (measurements, legend) = parts.measurements();
     let sortable = "Click a heading to sort, and an arrow to fold. Times are means over ranks; max is the slowest rank.";
     vec![

@@ -71,10 +71,12 @@ pub fn top(subject: &Subject, parts: &Parts) -> Markup {
         subject.source.run.is_some() && summary.regions.iter().all(|r| r.path.is_empty());
     let warnings = parts.warnings() + &if is_empty { parts.no_spans() } else { String::new() };
     let has_window = summary.part.as_ref().is_some_and(|part| part.from_seconds.is_some());
+    // A run's other lines are drawn below.
+    let lines = if summary.source.is_some() { usize::MAX } else { 1 + usize::from(has_window) };
     html! {
         header #top {
             h1 { bdi { (name(&summary.run)) } }
-            @for line in overview(summary).iter().take(1 + usize::from(has_window)) { p.help { (sentence(line)) } }
+            @for line in overview(summary).iter().take(lines) { p.help { (sentence(line)) } }
         }
         @if !warnings.is_empty() { pre.warning { (warnings.trim()) } }
         @if !summary.findings.is_empty() {

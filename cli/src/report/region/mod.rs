@@ -60,7 +60,8 @@ fn candidates(summary: &Summary) -> Vec<(Vec<&str>, Thread, &Measures)> {
     let mut all: Vec<_> = regions
         .map(|r| (r.path.iter().map(|name| &**name).collect(), r.thread, &r.measures))
         .collect();
-    if all.is_empty() {
+    if !summary.has_tree() {
+        all.clear();
         all.extend(summary.stages.iter().map(|s| (vec![&*s.name], Thread::Main, &s.measures)));
         all.extend(
             summary.events.iter().map(|e| (vec![&*e.stage, &e.name], Thread::Main, &e.measures)),

@@ -78,9 +78,9 @@ impl RankLabels {
         Self([job, run, &rank.to_string(), host].map(|name| Some(label(name))))
     }
 
-    /// Those of figures that stand for a whole run, which have no `rank` and no `host`.
-    pub fn of_run(job: &str, run: &str) -> Self {
-        Self([Some(label(job)), Some(label(run)), None, None])
+    /// Those of figures that stand for a whole run, which have no `host`.
+    pub fn of_run(job: &str, run: &str, rank: Option<&str>) -> Self {
+        Self([Some(label(job)), Some(label(run)), rank.map(label), None])
     }
 
     /// Each label's name and value.

@@ -64,7 +64,7 @@ impl Program {
 
 /// Sums of a metric by the value of one label; "" stands for series without it.
 fn by(frame: &Frame, metric: &Metric, label: &str) -> BTreeMap<String, f64> {
-    let (mut sums, rank) = (BTreeMap::new(), RankLabels::of_run("", ""));
+    let (mut sums, rank) = (BTreeMap::new(), RankLabels::of_run("", "", None));
     for (series, value) in frame.series.iter().zip(&frame.values) {
         if series.metric == metric {
             let key = series.labels(&rank).find(|&(name, _)| name == label).unwrap_or_default().1;

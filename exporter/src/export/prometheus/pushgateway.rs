@@ -46,7 +46,7 @@ pub async fn replace(client: &Client, frame: &Frame, rank: &RankLabels) -> Resul
 /// Deletes a group that does not exist, which takes the same rights as a push.
 pub fn probe(target: Target, identity: &Identity) -> Probe {
     let name = format!("{OUTPUT} {}", target.address());
-    let nobody = RankLabels::of_run(&identity.job, &format!("probe-{:x}", fastrand::u64(..)));
+    let nobody = RankLabels::of_run(&identity.job, &format!("probe-{:x}", fastrand::u64(..)), None);
     let delete = async move {
         let reply = request(&group(target, &nobody), Method::DELETE, &[], Bytes::new()).await;
         reply.map(drop).map_err(|failure| failure.to_string())

@@ -16,7 +16,7 @@ use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 use tokio::sync::watch;
 
-pub use self::openmetrics::openmetrics;
+pub use self::openmetrics::{openmetrics, openmetrics_of_totals};
 use self::samples::Samples;
 use self::spans::Spans;
 use self::spool::Spool;
@@ -129,14 +129,31 @@ pub enum Memory {
 pub struct Totals {
     /// The label `job`.
     pub job: String,
-    /// The label `run`. The series have no `rank` and no `host`.
+    /// The label `run`. The series have no `host`.
     pub run: String,
+    /// The label `rank`, for figures that are no means: a word such as `max`, never a number.
+    pub rank: Option<&'static str>,
     /// When the counters were zero.
     pub start: SystemTime,
     /// When the figures hold.
     pub end: SystemTime,
     /// Each series once, in the catalogue's units.
     pub figures: Vec<(Series, f64)>,
+}
+
+impl Totals {
+    fn spooled(self) -> io::Result<Spool> {
+        let Self { job, run, rank, start, end, figures } = self;
+        let (series, values) = figures.into_iter().map(|(it, value)| (Arc::new(it), value)).unzip();
+        let frame = Frame {
+            unix_millis: unix_millis(end),
+            previous_unix_millis: unix_millis(start).min(unix_millis(end) - 1),
+            finished: true,
+            series: Arc::new(series),
+            values,
+        };
+        Spool::of_frame(RankLabels::of_run(&job, &run, rank), frame)
+    }
 }
 
 /// The backends, and where to remember what they have taken.
@@ -220,23 +237,20 @@ impl Pusher {
         outcome
     }
 
-    /// Sends figures that have no ranks, as one report.
-    pub async fn totals(&self, Totals { job, run, start, end, figures }: Totals) -> Outcome {
-        let (series, values) = figures.into_iter().map(|(it, value)| (Arc::new(it), value)).unzip();
-        let frame = Frame {
-            unix_millis: unix_millis(end),
-            previous_unix_millis: unix_millis(start).min(unix_millis(end) - 1),
-            finished: true,
-            series: Arc::new(series),
-            values,
-        };
-        let mut outcome = Outcome::default();
-        match Spool::of_frame(RankLabels::of_run(&job, &run), frame) {
-            _ if self.samples.is_none() && self.gateway.is_none() => {
-                outcome.errors.push(Error::NoBackend);
+    /// Sends figures that have no ranks, each set as one report.
+    pub async fn totals(&self, all: Vec<Totals>) -> Outcome {
+        let mut outcome = Outcome { complete: true, ..Outcome::default() };
+        if self.samples.is_none() && self.gateway.is_none() {
+            outcome.errors.push(Error::NoBackend);
+        }
+        for totals in all {
+            match totals.spooled() {
+                _ if !outcome.errors.is_empty() => {}
+                Ok(spool) => {
+                    self.metrics(spool, &mut State::default(), &mut outcome, &mut drop).await
+                }
+                Err(error) => outcome.errors.push(error.into()),
             }
-            Ok(spool) => self.metrics(spool, &mut State::default(), &mut outcome, &mut drop).await,
-            Err(error) => outcome.errors.push(error.into()),
         }
         outcome.complete = outcome.errors.is_empty();
         outcome

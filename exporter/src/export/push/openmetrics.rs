@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use super::Outcome;
-use super::spool::{Loaded, Spool};
+use super::spool::{Loaded, Report, Spool};
+use super::{Outcome, Totals};
 use crate::export::catalogue::{self, Kind, Metric};
 use crate::run::Run;
 
@@ -11,6 +11,15 @@ use crate::run::Run;
 pub fn openmetrics(run: &Run, out: &mut impl Write) -> io::Result<Vec<String>> {
     let mut outcome = Outcome::default();
     let spool = Spool::of_run(run, &Default::default(), &mut outcome, &mut drop)?;
+    write_all(&[spool], out).map(|()| outcome.notes)
+}
+
+/// Writes every sample that `stagelog push` would send of another tool's totals.
+pub fn openmetrics_of_totals(all: Vec<Totals>, out: &mut impl Write) -> io::Result<()> {
+    write_all(&all.into_iter().map(Totals::spooled).collect::<io::Result<Vec<_>>>()?, out)
+}
+
+fn write_all(spools: &[Spool], out: &mut impl Write) -> io::Result<()> {
     // The format wants each metric's series together, and each series's samples.
     for &metric in catalogue::ALL {
         let (family, kind) = match metric.kind {
@@ -18,14 +27,18 @@ pub fn openmetrics(run: &Run, out: &mut impl Write) -> io::Result<Vec<String>> {
             Kind::Gauge => (metric.name, "gauge"),
         };
         writeln!(out, "# TYPE {family} {kind}\n# HELP {family} {}", escape(metric.help))?;
-        for reports in spool.reports.chunk_by(|a, b| a.rank == b.rank) {
+        let ranks = |spool| std::iter::repeat(spool).zip(by_rank(spool));
+        for (spool, reports) in spools.iter().flat_map(ranks) {
             if spool.ranks[reports[0].rank].latest.series.iter().any(|it| it.metric == metric) {
                 write_rank(&spool.load(reports)?, metric, out)?;
             }
         }
     }
-    writeln!(out, "# EOF")?;
-    Ok(outcome.notes)
+    writeln!(out, "# EOF")
+}
+
+fn by_rank(spool: &Spool) -> impl Iterator<Item = &[Report]> {
+    spool.reports.chunk_by(|a, b| a.rank == b.rank)
 }
 
 fn write_rank(loaded: &Loaded, metric: &Metric, out: &mut impl Write) -> io::Result<()> {

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::stages::{intensity, with_events};
-use super::{Line, Page, cells, giga, marked, table_of};
+use super::{Line, Page, cells, giga, log, marked, table_of};
 use crate::report::figures::{count, number, scaled, time};
 use crate::report::table::Table;
 use crate::summary::Measures;
@@ -52,11 +52,15 @@ pub(super) fn tables(page: &Page) -> String {
     if text.is_empty() { text } else { text + &legend }
 }
 
-pub(super) fn tables_and_legend(page: &Page) -> ([Table; 3], String) {
+pub(super) fn tables_and_legend(page: &Page) -> (Vec<Table>, String) {
+    if page.summary.source.is_some() {
+        let legend = Some(log::legend(page)).filter(|legend| !legend.is_empty());
+        return (log::tables(page), legend.map(|legend| format!("\n{legend}")).unwrap_or_default());
+    }
     let measured =
         |m: &Measures| !m.counters.is_empty() || m.peak_bytes.is_some() || m.memory_bytes.is_some();
     let lines = with_events(page, measured);
-    ([processor(&lines), system(&lines), others(page, &lines)], legend(page, &lines))
+    (vec![processor(&lines), system(&lines), others(page, &lines)], legend(page, &lines))
 }
 
 fn legend(page: &Page, lines: &[Line]) -> String {

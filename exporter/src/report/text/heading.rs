@@ -1,7 +1,7 @@
 //! The top of the report: which run this is, and whether its figures are whole.
 
 use super::Page;
-use crate::report::figures::{counted, date, percentages, ranks, scaled, time};
+use crate::report::figures::{counted, date, percentages, rank_count, ranks, scaled, time};
 use crate::report::plain::{fitted, paragraph};
 use crate::summary::{Efficiency, Part, Spread, Summary};
 
@@ -15,7 +15,7 @@ pub(super) fn heading(page: &Page) -> String {
 }
 
 pub(super) fn warnings(page: &Page) -> String {
-    missing(page) + &super::progress::unfinished(page)
+    missing(page) + &super::progress::unfinished(page) + &super::log::warnings(page)
 }
 
 /// The lines under a report's title.
@@ -24,6 +24,7 @@ pub fn overview(summary: &Summary) -> Vec<String> {
     [Some(extent(summary)), window, split(summary), efficiency(summary), resources(summary)]
         .into_iter()
         .flatten()
+        .chain(super::log::overview(summary))
         .collect()
 }
 
@@ -40,7 +41,7 @@ fn window(part: &Part) -> Option<String> {
 }
 
 fn extent(summary: &Summary) -> String {
-    let mut line = counted(summary.ranks.into(), "rank");
+    let mut line = rank_count(summary.ranks);
     if let Some(rank) = summary.part.as_ref().and_then(|part| part.rank) {
         line = format!("Only rank {rank} of {line},");
     }
@@ -89,7 +90,10 @@ fn missing(page: &Page) -> String {
     }
     let shown = match summary.by_rank.as_slice() {
         [only] => format!("1 rank of {} (rank {})", summary.ranks, only.rank),
-        read => format!("{} ranks of {}", read.len(), summary.ranks),
+        _ => {
+            let read = summary.ranks as usize - summary.missing_ranks.len();
+            format!("{} of {}", counted(read as u64, "rank"), summary.ranks)
+        }
     };
     let causes = summary.missing.iter().map(|m| format!("{} missing: {}", ranks(&m.ranks), m.why));
     format!("\nINCOMPLETE: this report shows only {shown}.\n")

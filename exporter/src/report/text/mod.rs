@@ -4,6 +4,7 @@ mod analysis;
 mod counters;
 mod energy;
 mod heading;
+mod log;
 mod parts;
 mod progress;
 mod remarks;

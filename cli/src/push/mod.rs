@@ -1,5 +1,7 @@
 //! `stagelog push`.
 
+pub mod log;
+
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -21,6 +23,7 @@ The settings name the backends, as they do for a run:
 
 Examples:
   stagelog push stagelog-runs/NAME        One run's history and traces
+  stagelog push job.out                   The totals of a PETSc or Cactus log, dated now
   stagelog push --follow stagelog-runs    Every run there, and each new one, as it goes";
 
 /// A follower looks twice in the shortest interval of its runs, within these bounds.
@@ -31,7 +34,8 @@ const SETTLED: Duration = Duration::from_secs(120);
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// A run directory or its pack, or a folder of runs to take the newest from
+    /// A run directory or its pack, or a folder of runs to take the newest from; or a PETSc or
+    /// Cactus log
     /// [default: $STAGELOG_DIR, else stagelog-runs]
     path: Vec<PathBuf>,
     /// Go on sending: a run directory until it finishes, or all runs of a folder until stopped
@@ -41,6 +45,8 @@ pub struct Arguments {
     /// ~/.local/state/stagelog]
     #[arg(long, value_name = "FOLDER")]
     state: Option<PathBuf>,
+    #[command(flatten)]
+    log: log::Options,
     #[command(flatten)]
     source: source::Options,
 }
@@ -74,13 +80,20 @@ fn state_folder(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Pa
 async fn push_once(pusher: &Pusher, given: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
     // A run's summary is of no use here, so it is left empty.
     let no_ranks = |run: &Run| Ok(source::summarise(run, &[]));
-    let Source { summary, run, .. } = Source::open_with(&given.path, &given.source, no_ranks)?;
-    let outcome = match &run {
-        Some(run) => pusher.run(run, progress_bar()).await,
-        None => bail!("only a run that stagelog recorded can be pushed"),
+    let source = Source::open_with(&given.path, &given.source, no_ranks)?;
+    source.warn();
+    let (name, outcome) = match &source.run {
+        Some(_) if given.log.are_given() => {
+            bail!("--run and --at are for logs; a run keeps its own name and times")
+        }
+        Some(run) => (source.summary.run, pusher.run(run, progress_bar()).await),
+        None => {
+            let totals = log::totals(&source.summary, &given.log);
+            (totals[0].run.clone(), pusher.totals(totals).await)
+        }
     };
     outcome.notes.iter().for_each(warn);
-    writeln!(out, "{}", sent(&summary.run, &outcome))?;
+    writeln!(out, "{}", sent(&name, &outcome))?;
     out.flush()?;
     let errors: Vec<_> = outcome.errors.iter().map(Error::to_string).collect();
     if errors.is_empty() { Ok(()) } else { bail!("{}", errors.join("\n")) }

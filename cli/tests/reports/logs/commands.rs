@@ -1,0 +1,98 @@
+//! Logs through `report` and `diff`.
+
+use std::fs::{self, File};
+
+use super::*;
+use crate::support::{Folder, assert_has, printed, solver};
+
+fn folder_with(names: &[&str]) -> Folder {
+    let folder = Folder::new();
+    for name in names {
+        fs::copy(path(name), folder.path(name.rsplit('/').next().unwrap())).unwrap();
+    }
+    folder
+}
+
+#[test]
+fn every_report_format_works_on_every_format_of_log() {
+    let logs = [
+        ("petsc-text/gpu.txt", "main"),
+        ("petsc-csv/errors.csv", "main"),
+        ("petsc-python/small.txt", "main"),
+        ("petsc-xml/unescaped.xml", "VecNorm"),
+        ("petsc-flame/rooted.out", "Solve"),
+        ("cactus-top/wave.out", "CCTK_EVOL"),
+        ("cactus-alltimers/AllTimers.tsv", "main"),
+        ("cactus-text-tree/tree.out", "CallEvol"),
+        ("cactus-xml-tree", "syncs"),
+    ];
+    for (log, word) in logs {
+        for format in ["text", "json", "csv", "html", "folded", "openmetrics"] {
+            let mut command = Folder::new().command(&format!("report --format {format}"));
+            let output = command.current_dir(path("")).arg(log).output().unwrap();
+            let text = String::from_utf8(output.stdout).unwrap();
+            assert!(output.status.success() && text.contains(word), "{log} as {format}: {text}");
+        }
+    }
+    folder_with(&["petsc-text/gpu.txt"])
+        .assert_refuses("report --format perfetto gpu.txt", "no spans");
+}
+
+#[test]
+fn the_text_report_shows_unknowns_and_the_further_columns() {
+    let folder = folder_with(&["petsc-text/gpu.txt", "cactus-top/wave.out"]);
+    let rows =
+        ["MatMult 340 1.0 ? ? ?", "? is unknown", "KSPSolve 11.7 100 6.40 GB 1022 8.17 kB 1021"];
+    folder.assert_says("report gpu.txt", &rows);
+    let piped =
+        printed(folder.command("report -").stdin(File::open(folder.path("gpu.txt")).unwrap()));
+    assert_has(&piped, &rows);
+    folder.assert_says("report --region VecNorm gpu.txt", &["62.3 s"]);
+    folder.assert_says(
+        "report wave.out",
+        &["The file has 4 tables", "table 2 18 200 1 17.0 s 80.0 ms"],
+    );
+    folder.assert_says("report --table 2 wave.out", &["Top timers of iteration 200"]);
+    folder.assert_refuses("report --table 5 wave.out", "--table takes 1 to 4");
+    folder.assert_refuses("report gpu.txt wave.out", "`stagelog diff` compares several");
+    let csv = folder.command("report --format csv wave.out").output().unwrap();
+    assert_has(&String::from_utf8(csv.stderr).unwrap(), &["The file has 4 tables"]);
+    assert_has(&tree_report(&file("petsc-flame/rooted.out")), &["ranks unknown", "Mesh: level 2"]);
+}
+
+#[test]
+fn diff_sets_a_cpu_log_against_a_gpu_log() {
+    let folder = folder_with(&["petsc-text/gpu.txt"]);
+    let without_gpu = |line: &str| {
+        match line.find("   GPU   ").or(line.find(" Mflop/s Count")) {
+        Some(end) => line[..end].to_owned() + "\n",
+        None if line.starts_with("KSPSolve") => line[..line.find("   11730").unwrap()].replace("1.5837e+02", "3.1674e+02") + "\n",
+        None if line.starts_with("MatMult") => "MatMult 340 1.0 9.0000e+01 1.0 5.00e+10 1.0 6.8e+02 2.1e+06 0.0e+00 1 6 100 100 0 1 6 100 100 0 1111\n".into(),
+        None if line.contains("e+00 ") && line.starts_with(['P', 'V']) => String::new(),
+        None => line.to_owned() + "\n",
+    }
+    };
+    let cpu: String = text_of("petsc-text/gpu.txt").lines().map(without_gpu).collect();
+    fs::write(folder.path("cpu.txt"), cpu).unwrap();
+    let rows = [
+        "main/KSPSolve [max] 317 s 158 s -158 s -50.0%",
+        "main/MatMult [max] 90.0 s ? 340",
+        "main/KSPSolve B 11.7 100 6.40 GB 1022",
+    ];
+    folder.assert_says("diff cpu.txt gpu.txt", &rows);
+    let gpu = &folder.json("diff cpu.txt gpu.txt")["events"][0]["gpu"];
+    assert!(gpu["before"].is_null() && gpu["after"]["to_gpu_bytes"] == 6.4e9, "{gpu}");
+}
+
+#[test]
+fn diff_sets_a_log_against_a_run_and_knows_what_an_excerpt_lacks() {
+    let folder = Folder::new().with("run", &[solver(4.0), solver(5.0)]);
+    let row =
+        "solve 8 1.0 1.2000e+01 1.5 0.00e+00 0.0 0.0e+00 0.0e+00 0.0e+00 50 0 0 0 0 50 0 0 0 0 0";
+    fs::write(folder.path("log"), format!("--- Event Stage 1: flow\n{row}\n")).unwrap();
+    let output = folder.command("diff log run").output().unwrap();
+    let rows =
+        ["flow/solve [max] 12.0 s 6.00 s -6.00 s -50.0%", "move/solve ? 2.00 s", "ranks unknown"];
+    assert_has(&String::from_utf8(output.stdout).unwrap(), &rows);
+    assert_has(&String::from_utf8(output.stderr).unwrap(), &["excerpt"]);
+}
