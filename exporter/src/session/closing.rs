@@ -8,10 +8,11 @@ use stagelog_layer::snapshot::Snapshot;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout_at;
 
+use super::network::Network;
 use super::roots;
 use super::store::{self, Store};
 use super::ticker::Ending;
-use crate::export::{Exporter, Update};
+use crate::export::Update;
 use crate::health::Health;
 use crate::identity::Identity;
 use crate::options::ExitReport;
@@ -33,12 +34,12 @@ pub(super) struct Closing {
 }
 
 impl Closing {
-    pub async fn close(self, exporter: Exporter, Ending { update, deadline, print }: Ending) {
+    pub async fn close(self, network: Network, Ending { update, deadline, print }: Ending) {
         let snapshot = update.snapshot.clone();
         let last = |snapshot, traces| Update::new(snapshot, traces, true);
         let stored_troubles = self.health.troubles();
         let written = self.store.save(&update);
-        exporter.send(update);
+        network.send(update);
         let directory = match timeout_at((deadline - AFTER_OTHER_RANKS).into(), written).await {
             Ok(written) => written.ok(),
             Err(_) => {
@@ -63,11 +64,11 @@ impl Closing {
             if let Some(Some((snapshot, traces))) =
                 within(deadline - 2 * AFTER_BACKENDS, gather).await
             {
-                exporter.send(last(Arc::new(snapshot), traces));
+                network.send(last(Arc::new(snapshot), traces));
             }
         }
 
-        exporter.finish(deadline - AFTER_BACKENDS).await;
+        network.finish(deadline - AFTER_BACKENDS).await;
         if directory.is_some() && self.health.troubles() != stored_troubles {
             let written = self.store.save(&last(snapshot.clone(), Vec::new()));
             // The file has the totals already; at worst it lacks a note on a backend.

@@ -1,10 +1,11 @@
 //! One rank's life from start to report.
 //!
 //! The program's threads only record. `ticker` takes snapshots on a thread of its own and hands
-//! them to the backends and to `store`, which has another thread so that a stalled disk and a
-//! stalled network do not hold each other up.
+//! them to `network` and to `store`, which have a thread each so that a stalled disk and a stalled
+//! network do not hold each other up.
 
 mod closing;
+mod network;
 mod process;
 mod rescue;
 mod roots;
@@ -88,7 +89,7 @@ impl Session {
         let (saves, requests) = unbounded_channel();
         let ticker = Ticker { recorder: recorder.clone(), plan, started, ending, requests };
         match threads::spawn("stagelog", &recorder, || ticker.run()) {
-            Ok(()) => drop(first_write.recv_timeout(FIRST_WRITE)),
+            Ok(_) => drop(first_write.recv_timeout(FIRST_WRITE)),
             Err(error) => warn(format_args!("no thread, so nothing is saved or sent: {error}")),
         }
         let state = Mutex::new(State::Running(end));

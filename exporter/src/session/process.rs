@@ -48,6 +48,11 @@ pub(crate) fn start_global<T>(
 ) -> Result<(T, Log), Error> {
     let _one_at_a_time = STARTING.lock();
     if let Some(session) = GLOBAL.get() {
+        if session.recorder.is_finished() {
+            warn(
+                "this process's run has ended, so starting again records nothing; keep the first guard",
+            );
+        }
         return Ok((install(&session.recorder)?, Log { session: session.clone(), owner: false }));
     }
     let front = match RECORDER.get() {

@@ -1,7 +1,5 @@
 //! Brings the rank's file up to date for a thread that can only wait, such as a signal's handler.
 
-use std::io::{ErrorKind, Read, Write};
-use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::SeqCst};
 use std::sync::{Once, OnceLock, mpsc};
 use std::time::{Duration, Instant};
@@ -17,8 +15,8 @@ const WRITE: Duration = Duration::from_secs(3);
 /// The thread looks around after a pause that doubles from the first of these to the second.
 const PAUSES: (Duration, Duration) = (Duration::from_millis(25), Duration::from_secs(1));
 
-/// A byte written here wakes the thread.
-static BELL: OnceLock<UnixStream> = OnceLock::new();
+/// Unparking is a futex call, which a handler may make and which needs no descriptor.
+static RESCUER: OnceLock<std::thread::Thread> = OnceLock::new();
 // Requests are numbered; these are the latest made, snapshotted and written.
 static ASKED: AtomicU64 = AtomicU64::new(0);
 static TAKEN: AtomicU64 = AtomicU64::new(0);
@@ -55,37 +53,24 @@ pub(super) fn publish_standby(ending: bool) {
 /// Starts the thread, once.
 pub(super) fn start(recorder: &Recorder) {
     static STARTED: Once = Once::new();
-    let start = || {
-        let (bell, ear) = UnixStream::pair()?;
-        bell.set_nonblocking(true)?;
-        threads::spawn("stagelog-rescue", recorder, move || serve(ear))?;
-        BELL.get_or_init(|| bell);
-        std::io::Result::Ok(())
-    };
-    STARTED.call_once(|| {
-        if let Err(error) = start() {
-            warn(format_args!("a signal will leave the run as last written: {error}"));
-        }
+    STARTED.call_once(|| match threads::spawn("stagelog-rescue", recorder, serve) {
+        Ok(thread) => drop(RESCUER.set(thread)),
+        Err(error) => warn(format_args!("a signal will leave the run as last written: {error}")),
     });
 }
 
-fn serve(mut ear: UnixStream) {
+fn serve() {
     let mut pause = PAUSES.0;
-    while ear.set_read_timeout(Some(pause)).is_ok() {
-        match ear.read(&mut [0; 64]).map_err(|error| error.kind()) {
-            Ok(1..) => write_now(),
-            Err(ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::Interrupted) => {
-                pause = PAUSES.1.min(pause * 2);
-                publish_standby(false);
-                signals::keep_watching();
-            }
-            // The program has closed descriptors that it did not open.
-            _ => break,
+    loop {
+        std::thread::park_timeout(pause);
+        if ASKED.load(SeqCst) > WRITTEN.load(SeqCst) {
+            write_now();
+        } else {
+            pause = PAUSES.1.min(pause * 2);
+            publish_standby(false);
+            signals::keep_watching();
         }
     }
-    // Its number may be the program's by now.
-    std::mem::forget(ear);
-    WRITTEN.store(u64::MAX, SeqCst);
 }
 
 fn write_now() {
@@ -105,9 +90,10 @@ fn write_now() {
 
 /// Gives the request's number, if there is a thread to serve it.
 fn ask() -> Option<u64> {
-    let mut bell = BELL.get().filter(|_| process::is_owner() && WRITTEN.load(SeqCst) < u64::MAX)?;
+    let rescuer = RESCUER.get().filter(|_| process::is_owner())?;
     let request = ASKED.fetch_add(1, SeqCst) + 1;
-    bell.write_all(&[0]).ok().map(|()| request)
+    rescuer.unpark();
+    Some(request)
 }
 
 /// Waits until the file is up to date, or the disk has had its time. False if no snapshot came in

@@ -62,7 +62,7 @@ impl Store {
         let spawned =
             threads::spawn("stagelog-disk", recorder, move || disk.serve(&inbox, started));
         (
-            Self(spawned.map(|()| mailbox).map_err(|error| health.failed(OUTPUT, error, 0)).ok()),
+            Self(spawned.map(|_| mailbox).map_err(|error| health.failed(OUTPUT, error, 0)).ok()),
             named,
         )
     }
@@ -106,6 +106,7 @@ struct Disk {
 
 impl Disk {
     fn serve(mut self, mailbox: &Mailbox, started: mpsc::Sender<()>) {
+        threads::use_own_descriptors();
         let mut started = Some(started);
         loop {
             let mut mail = mailbox.mail.lock();

@@ -1,4 +1,4 @@
-//! Takes snapshots at intervals, polls the meters, and drives the backends.
+//! Takes snapshots at intervals, hands them on, and polls the meters.
 
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -11,10 +11,11 @@ use tokio::task::spawn_blocking;
 use tokio::time::{sleep, sleep_until, timeout};
 
 use super::closing::Closing;
+use super::network::Network;
 use super::store::Store;
 use super::{Plan, threads};
+use crate::export::Update;
 use crate::export::metrics::Ledger;
-use crate::export::{Exporter, Update};
 use crate::health::{Health, warn};
 use crate::identity::Identity;
 use crate::neighbours::Neighbours;
@@ -48,9 +49,6 @@ pub(super) struct Ticker {
 impl Ticker {
     pub fn run(self) {
         let mut builder = tokio::runtime::Builder::new_current_thread();
-        if !self.plan.backends.is_empty() {
-            builder.enable_io();
-        }
         let recorder = self.recorder.clone();
         builder.enable_time().max_blocking_threads(3).thread_name("stagelog-wait");
         match builder.on_thread_start(move || threads::adopt(&recorder)).build() {
@@ -83,9 +81,9 @@ impl Ticker {
             {
                 identity.run = run;
             }
-            let exporter = backends.start(Arc::new(identity.clone()), health.clone());
-            exporter.send(first);
-            let outputs = outputs.insert(Outputs { store, exporter, ledger, unsent: None });
+            let network = Network::start(&recorder, backends, &identity, &health);
+            network.send(first);
+            let outputs = outputs.insert(Outputs { store, network, ledger, unsent: None });
             tokio::select! {
                 ending = ending => ending.ok(),
                 () = outputs.serve(&recorder, &identity, &health, options.interval, &mut requests) => None,
@@ -96,7 +94,7 @@ impl Ticker {
             () = watch_meters(&recorder, &mut neighbours) => None,
         };
         drop(neighbours);
-        if let Some((mut ending, Outputs { store, exporter, mut ledger, unsent })) =
+        if let Some((mut ending, Outputs { store, network, mut ledger, unsent })) =
             ending.zip(outputs)
         {
             let regions = ending.update.snapshot.regions.len() as u32;
@@ -106,7 +104,7 @@ impl Ticker {
             health.count_cpu_time();
             ending.update = ending.update.with_frame(&mut ledger, &health);
             Closing { identity, health, store, report: options.report, wants_traces }
-                .close(exporter, ending)
+                .close(network, ending)
                 .await;
         }
     }
@@ -119,7 +117,7 @@ fn snapshot(recorder: &Recorder) -> Update {
 
 struct Outputs {
     store: Store,
-    exporter: Exporter,
+    network: Network,
     ledger: Ledger,
     /// An update that is waiting for this rank's turn.
     unsent: Option<Update>,
@@ -156,7 +154,7 @@ impl Outputs {
         }
         let update = update.with_frame(&mut self.ledger, health);
         let written = self.store.save(&update);
-        self.exporter.send(update);
+        self.network.send(update);
         let _ = written.await;
     }
 
@@ -185,7 +183,7 @@ impl Outputs {
                 health.count_cpu_time();
                 let update = update.with_frame(&mut self.ledger, health);
                 self.store.save(&update);
-                self.exporter.send(update);
+                self.network.send(update);
             }
         }
     }
