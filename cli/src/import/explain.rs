@@ -172,7 +172,7 @@ fn waiting(wait: &Event, cause: Option<&Event>) -> Finding {
     );
     let Some(cause) = cause else {
         let message = message
-            + " No event is uneven enough to explain it: look at code that has no event, or at \
+            + " No work is uneven enough to explain it: look at code that has no event, or at \
                ranks that share cores.";
         return Finding { kind: "waiting".into(), ranks: Vec::new(), seconds: None, message };
     };

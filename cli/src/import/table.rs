@@ -3,15 +3,13 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
+pub use stagelog::snapshot::MAIN_STAGE as MAIN;
 use stagelog::summary::{
     Event, LogTable, Measures, Region, RegionKind, Spread, Stage, Summary, Thread, Unavailable,
 };
 
 use super::choice::Chooser;
 use super::limits;
-
-/// The stage of the time outside any other.
-pub const MAIN: &str = "main";
 
 /// A line of plain text, which may still have a prefix.
 #[derive(Clone, Copy)]
@@ -104,6 +102,7 @@ pub struct Table {
     /// Other lines that have rows before and after them.
     pub interruptions: LineList,
     since_last_row: LineList,
+    has_header: bool,
 }
 
 impl Table {
@@ -122,7 +121,13 @@ impl Table {
             damaged: LineList::default(),
             interruptions: LineList::default(),
             since_last_row: LineList::default(),
+            has_header: false,
         }
+    }
+
+    /// The first header is this table's, and a second is the next one's.
+    pub fn at_header(&mut self) -> Step {
+        if std::mem::replace(&mut self.has_header, true) { Step::Over } else { Step::Taken }
     }
 
     /// Notes a line that is no row. It is reported if a row follows.

@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use stagelog::report::figures::{count, number, time};
 use stagelog::report::{Parts, Table, TextOptions, paragraph};
-use stagelog::summary::{Event, Measures, Spread, Summary, column, quotient};
+use stagelog::summary::{Event, LogTable, Measures, Spread, Summary, column, quotient};
 
+const TITLE: &str = "Stage and event";
 /// Cactus has timers by the thousand.
 const MAX_EVENTS_OF_LOG: usize = 100;
 
@@ -61,16 +62,37 @@ fn printed(measures: &Measures, share: Option<f64>) -> Option<String> {
     share.filter(|_| measures.columns.contains_key(column::SECONDS_RATIO)).map(count)
 }
 
-/// Leaves out a long log's shortest events, and says how many they are.
-fn without_shortest(summary: &Summary, lines: &mut Vec<Line>) -> String {
-    let Some(shortest) = summary.events.get(MAX_EVENTS_OF_LOG..).filter(|rest| rest.len() > 1)
-    else {
-        return String::new();
-    };
-    let shown: HashSet<_> =
-        summary.events[..MAX_EVENTS_OF_LOG].iter().map(|e| (&*e.stage, &*e.name)).collect();
-    lines.retain(|line| line.event.is_none_or(|event| shown.contains(&(line.stage, event))));
-    format!("({} shorter events; see --all)\n", shortest.len())
+/// One of a log's tables: its longest events, their stages, and a line on the rest.
+fn table_of_log(summary: &Summary, of: &LogTable, is_alone: bool, all: bool) -> String {
+    let is_in =
+        |event: &&Event| is_alone || event.measures.column(column::TABLE) == Some(of.number as f64);
+    let events: Vec<&Event> = summary.events.iter().filter(is_in).collect();
+    let room = if is_alone { MAX_EVENTS_OF_LOG } else { MAX_EVENTS_OF_LOG / 2 };
+    let (shown, rest) =
+        events.split_at(if all || events.len() <= room + 1 { events.len() } else { room });
+    let stages: HashSet<&str> = shown.iter().map(|event| &*event.stage).collect();
+    let names: HashSet<_> = shown.iter().map(|event| (&*event.stage, &*event.name)).collect();
+    // Beside other tables, the stages' times are the schedule's.
+    let has_stages = is_alone || shown.iter().any(|event| event.measures.thorn.is_some());
+    let mut lines = lines(summary);
+    lines.retain(|line| match line.event {
+        Some(event) => names.contains(&(line.stage, event)),
+        None => {
+            stages.contains(line.stage)
+                || (has_stages && line.measures.is_some_and(|m| m.percent.is_some()))
+        }
+    });
+    for line in lines.iter_mut().filter(|_| !has_stages) {
+        (line.measures, line.of_stage) = (line.event.and(line.measures), None);
+    }
+    let several = summary.has_several_ranks()
+        && (shown.is_empty()
+            || shown
+                .iter()
+                .any(|e| e.measures.thorn.is_none() || e.measures.seconds.max.is_some()));
+    let more = (!rest.is_empty()).then(|| format!("({} shorter events; see --all)\n", rest.len()));
+    let title = if is_alone { TITLE } else { of.format };
+    table(summary, title, &lines, several).render() + &more.unwrap_or_default()
 }
 
 /// Adds a column unless no row has the figure; a row that lacks it shows `lacking`.
@@ -88,14 +110,13 @@ fn add(
     }
 }
 
-fn table(summary: &Summary, lines: &[Line]) -> Table {
+/// `several` says that the figures have a spread over ranks.
+fn table(summary: &Summary, title: &str, lines: &[Line], several: bool) -> Table {
     let name =
         |line: &Line| (usize::from(line.event.is_some()), line.event.unwrap_or(line.stage).into());
-    let mut table = Table::new("Stage and event", lines.iter().map(name));
-    let several = summary.has_several_ranks();
+    let mut table = Table::new(title, lines.iter().map(name));
     let all_flops: f64 = summary.stages.iter().filter_map(|stage| stage.measures.flops.sum).sum();
     add(&mut table, lines, "thorn", "", |m, _| m.thorn.clone());
-    add(&mut table, lines, "table", "", |m, _| m.column(column::TABLE).map(count));
     add(&mut table, lines, "calls", "?", |m, _| most(m.calls).map(count));
     if several {
         add(&mut table, lines, "ratio", "?", |m, _| ratio(m.calls));
@@ -149,10 +170,13 @@ fn legend(summary: &Summary, table: &str) -> String {
 
 pub fn text(summary: &Summary, options: &TextOptions) -> String {
     let parts = Parts::of(summary, options);
-    let mut lines = lines(summary);
-    let is_short = summary.source.is_some() && !options.all;
-    let more = if is_short { without_shortest(summary, &mut lines) } else { String::new() };
-    let table = table(summary, &lines).render() + &more;
+    let table = match summary.source.as_ref().map(|log| &log.tables) {
+        Some(tables) => tables
+            .iter()
+            .map(|of| table_of_log(summary, of, tables.len() == 1, options.all))
+            .collect(),
+        None => table(summary, TITLE, &lines(summary), summary.has_several_ranks()).render(),
+    };
     let (measurements, counters_legend) = parts.measurements();
     let measurements: String = measurements.iter().map(Table::render).collect();
     let counters_legend = if measurements.is_empty() { String::new() } else { counters_legend };

@@ -126,6 +126,9 @@ fn write(subject: &Subject, arguments: &Arguments, out: &mut impl Write) -> anyh
     if matches!(arguments.format, Format::Csv | Format::Folded) {
         subject.source.warn();
     }
+    if arguments.format == Format::Folded && summary.source.is_some() && !summary.has_tree() {
+        stagelog::health::warn("this log has no nesting, so the stacks are only its timed stages");
+    }
     let report = match (arguments.format, &arguments.region) {
         (Format::Text, _) => colour::for_stdout(subject.text(arguments)?),
         (Format::Json, None) => report::json(summary),

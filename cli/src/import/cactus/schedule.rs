@@ -43,7 +43,6 @@ pub fn start(line: Line, run: &Run) -> Option<Box<dyn Reader>> {
         cpu: place("getrusage"),
         routines: Vec::new(),
         bins: Namer::default(),
-        has_header: false,
     }))
 }
 
@@ -57,17 +56,12 @@ struct Schedule {
     /// Those whose bin is still to be named.
     routines: Vec<(String, Measures)>,
     bins: Namer,
-    has_header: bool,
 }
 
 impl Reader for Schedule {
     fn feed(&mut self, line: Line, _: &mut Chooser) -> Result<Step> {
         if header(line.text).is_some() {
-            return Ok(if std::mem::replace(&mut self.has_header, true) {
-                Step::Over
-            } else {
-                Step::Taken
-            });
+            return Ok(self.table.at_header());
         }
         let text = self.prefix.off(line.text);
         if text.trim().is_empty() || is_rule(text, '=') || is_rule(text, '-') {

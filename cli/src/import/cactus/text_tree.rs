@@ -23,7 +23,6 @@ pub fn start(line: Line, run: &Run) -> Option<Box<dyn Reader>> {
         clocks: line.text[header.end()..].split_whitespace().count(),
         tree: Tree::default(),
         open: vec![ROOT],
-        has_header: false,
     }))
 }
 
@@ -35,17 +34,12 @@ struct TextTree {
     tree: Tree,
     /// The latest timer and those around it.
     open: Vec<usize>,
-    has_header: bool,
 }
 
 impl Reader for TextTree {
     fn feed(&mut self, line: Line, _: &mut Chooser) -> Result<Step> {
         if header(line.text).is_some() {
-            return Ok(if std::mem::replace(&mut self.has_header, true) {
-                Step::Over
-            } else {
-                Step::Taken
-            });
+            return Ok(self.table.at_header());
         }
         let text = self.prefix.off(line.text).trim();
         if is_rule(text, '-') || text.is_empty() || text.starts_with("percent") {

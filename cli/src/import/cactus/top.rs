@@ -20,7 +20,6 @@ pub fn start(line: Line, run: &Run) -> Option<Box<dyn Reader>> {
         table: run.table(FORMAT, line),
         prefix: Prefix::shown(line.text[..header.start()].trim_end()),
         has_spread: header.as_str().contains("Min/s"),
-        has_header: false,
     }))
 }
 
@@ -28,7 +27,6 @@ struct Top {
     table: Table,
     prefix: Prefix,
     has_spread: bool,
-    has_header: bool,
 }
 
 /// The first `N` words, if they are figures, and the rest of the line.
@@ -46,11 +44,7 @@ pub fn leading<const N: usize>(mut text: &str) -> Option<([Option<f64>; N], &str
 impl Reader for Top {
     fn feed(&mut self, line: Line, _: &mut Chooser) -> Result<Step> {
         if header(line.text).is_some() {
-            return Ok(if std::mem::replace(&mut self.has_header, true) {
-                Step::Over
-            } else {
-                Step::Taken
-            });
+            return Ok(self.table.at_header());
         }
         let text = self.prefix.off(line.text);
         if is_rule(text, '=') || text.trim().is_empty() {

@@ -79,6 +79,8 @@ fn sortable(summary: &Summary, title: &str, lines: &[Line], left_out: usize) -> 
                                 @if *heading == "energy" && measures.is_estimate("joules") { "~" }
                                 (show(figure))
                             }
+                        } @else if summary.source.is_some() && matches!(*heading, "time" | "max") {
+                            td title="unknown" { "?" }
                         } @else { td {} }
                     }
                 }

@@ -52,6 +52,8 @@ fn the_text_report_shows_unknowns_and_the_further_columns() {
         "report wave.out",
         &["The file has 4 tables", "table 2 18 200 1 17.0 s 80.0 ms"],
     );
+    let kinds = ["Cactus Top timers max ratio mean %T", "Cactus schedule table thorn time %T %S"];
+    folder.assert_says("report wave.out", &kinds);
     folder.assert_says("report --table 2 wave.out", &["Top timers of iteration 200"]);
     folder.assert_refuses("report --table 5 wave.out", "--table takes 1 to 4");
     folder.assert_refuses("report gpu.txt wave.out", "`stagelog diff` compares several");

@@ -151,6 +151,10 @@ fn history(page: &Page, origin: &Origin) -> Table {
     column("iteration", &|report| Some(report.table.iteration?.to_string()));
     column("simulation time", &|report| report.table.simulation_time.map(value));
     column("wall time", &|report| report.seconds.mean_or_max().map(time));
+    column("longest timer", &|report| {
+        let longest = report.events.values().flat_map(|named| named.values()).next();
+        longest.filter(|_| report.seconds.mean_or_max().is_none())?.mean_or_max().map(time)
+    });
     let pace = |pair: &[&LogReport]| {
         let steps = pair[1].table.iteration?.checked_sub(pair[0].table.iteration?)?;
         let seconds = pair[1].seconds.mean? - pair[0].seconds.mean?;

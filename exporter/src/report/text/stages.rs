@@ -3,6 +3,7 @@
 use super::{Line, Page, SMALL_SHARE, cells, giga, table_of};
 use crate::report::figures::{count, percentages, time};
 use crate::report::table::Table;
+use crate::snapshot::MAIN_STAGE;
 use crate::summary::{Measures, Stage, quotient};
 
 const MAX_STAGES: usize = 12;
@@ -34,7 +35,11 @@ pub(super) fn folded_name(folded: &[&Stage]) -> String {
 pub(super) fn table(page: &Page) -> Option<Table> {
     let (shown, folded) = partition(page);
     // A program without stages has only `main`, which the tree says better.
-    if page.summary.stages.len() < 2 {
+    // Cactus's time bins have no known times, or leave out `main` and so do not add up.
+    let is_timed = |stage: &Stage| stage.measures.seconds.mean.is_some();
+    let (stages, is_log) = (&page.summary.stages, page.summary.source.is_some());
+    let add_up = stages.iter().all(is_timed) && stages.iter().any(|stage| stage.name == MAIN_STAGE);
+    if stages.len() < 2 || (is_log && !add_up) {
         return None;
     }
     let mean = |stage: &&Stage| stage.measures.seconds.mean.unwrap_or(0.0);
