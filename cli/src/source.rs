@@ -49,7 +49,7 @@ impl Source {
                 "no PATH was given (- is standard input), and the default folder has no run to report",
             )?,
             [path] if is_log(path) => return log(paths),
-            [path] => match Run::open(path) {
+            [path] => match Run::open(listed(path).as_ref().unwrap_or(path)) {
                 Err(error @ OpenError::NoRun(_)) => match &import::in_folder(path)[..] {
                     [] => return Err(error.into()),
                     files => return log(files),
@@ -89,4 +89,9 @@ pub fn summarise(run: &Run, ranks: &[u32]) -> Summary {
 pub fn default_folder() -> anyhow::Result<PathBuf> {
     stagelog::options::folder(&Settings::from_env())
         .context("STAGELOG_DIR is off, so there is no default folder: give the run's PATH")
+}
+
+/// The run that `stagelog list` shows under this name, if there is no such path.
+fn listed(name: &Path) -> Option<PathBuf> {
+    Some(default_folder().ok()?.join(name)).filter(|run| !name.exists() && run.is_dir())
 }

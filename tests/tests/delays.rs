@@ -71,6 +71,15 @@ fn a_steady_late_rank_is_named_with_its_region() {
 }
 
 #[test]
+fn the_late_region_is_found_among_many_longer_ones() {
+    let finished =
+        uneven(Mpi::OpenMpi, "steady --steps 5 --late-ms 90 --updates 24 --update-ms 100").run();
+    let report = finished.report();
+    let delay = &report["delays"][0];
+    assert!(delay["rank"] == 2 && delay["path"] == json!(ASSEMBLE), "{}", report["delays"]);
+}
+
+#[test]
 fn a_rotating_late_rank_gives_its_region_alone() {
     let finished = uneven(Mpi::OpenMpi, "rotating --late-ms 80").run().successfully();
     let report = finished.report();

@@ -165,6 +165,11 @@ fn add_analysis(summary: &mut Summary, run: Option<&Run>, laps: &[RankLaps], tre
                 (summary.waiting, summary.delays) = (Some(verdict.waiting), verdict.delays);
                 culprits = Some(verdict.culprits);
             }
+            Err(_) if summary.unavailable.iter().any(|gap| gap.what == "barriers") => {
+                let why =
+                    "barriers that give up leave ranks' waits unmatched; run without them".into();
+                summary.unavailable.push(Unavailable { what: "delays".into(), why, ranks: None });
+            }
             Err(why) => summary
                 .unavailable
                 .insert(0, Unavailable { what: "delays".into(), why, ranks: None }),

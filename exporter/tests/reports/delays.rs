@@ -150,6 +150,19 @@ fn slow_ranks_share_the_blame_and_a_slightly_slower_one_is_not_overcharged() {
 }
 
 #[test]
+fn a_short_run_names_the_few_ranks_that_cause_nearly_all() {
+    let named = |laps, extra: fn(usize, usize) -> bool| {
+        let summary =
+            judged(10, (4, laps, LapEnd::Wait), |rank, lap| 5e-3 * f64::from(extra(rank, lap)));
+        imbalances(&summary).iter().flat_map(|finding| finding.ranks.clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(named(3, |rank, _| rank == 3), [3]);
+    assert_eq!(named(20, |rank, _| rank < 2), [0, 1]);
+    assert_eq!(named(40, |rank, lap| rank == 0 && lap % 10 == 9), [0]);
+    assert_eq!(named(12, |rank, lap| rank == lap % 4), [0; 0]);
+}
+
+#[test]
 fn a_rotating_rank_names_only_the_region() {
     for ranks in [4, 32] {
         let summary =

@@ -14,8 +14,8 @@ use crate::snapshot::{LapEnd, LapPart, LapSample, LapSeries};
 
 /// How many laps a rank keeps of each series.
 pub const KEPT_LAPS: usize = 1024;
-/// How many of a lap's regions are kept, the longest first.
-pub(super) const KEPT_PARTS: usize = 12;
+/// How many of a lap's regions are kept.
+pub(super) const KEPT_PARTS: usize = 16;
 
 /// A number in (0, 1] that looks random and is the same on every rank. Stored runs depend on it.
 #[inline]

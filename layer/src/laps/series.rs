@@ -99,7 +99,11 @@ impl Series {
         let mut spent: Vec<_> =
             self.spent(now).filter(|(node, ticks)| !node.is_waiting && *ticks > 0).collect();
         if spent.len() > KEPT_PARTS {
-            spent.select_nth_unstable_by_key(KEPT_PARTS, |&(_, ticks)| std::cmp::Reverse(ticks));
+            // The totals tell what a region usually takes, so the least usual say the most.
+            let surprise = |&(node, ticks): &(&Node, u64)| {
+                ticks.abs_diff(node.self_ticks.read(now).0 / (self.number + 1))
+            };
+            spent.select_nth_unstable_by_key(KEPT_PARTS, |part| std::cmp::Reverse(surprise(part)));
         }
         let part =
             |&(node, ticks): &(&Node, u64)| LapPart::new(node.region, ticks as f64 / work as f64);

@@ -31,16 +31,18 @@ pub(super) fn delays(page: &Page) -> Option<Table> {
     let worst = |path: &[String]| summary.delays.iter().find(|delay| delay.path == path);
     let mut rows: Vec<(String, f64, Option<&Delay>)> =
         shown.iter().map(|row| (path_name(&row.path), row.seconds, worst(&row.path))).collect();
+    let all_waiting = summary.split.wait.sum?;
     let rest = &waiting.by_region[shown.len()..];
     let others = [
         (format!("({} smaller)", rest.len()), rest.iter().map(|row| row.seconds).sum()),
         ("(start-up)".into(), waiting.start_up_seconds),
-        ("(no late rank, such as the network)".into(), waiting.unexplained_seconds),
+        ("(the network, or ranks taking turns)".into(), waiting.unexplained_seconds),
+        ("(after the last lap)".into(), all_waiting - waiting.seconds - waiting.start_up_seconds),
     ];
     rows.extend(
         others
             .into_iter()
-            .filter(|row| row.1 > least / 10.0)
+            .filter(|row| row.1 > SMALL_DELAY / 10.0 * all_seconds)
             .map(|(name, seconds)| (name, seconds, None)),
     );
 

@@ -90,12 +90,18 @@ impl Charges {
 }
 
 impl Account {
+    /// How many laps its charges are spread over, counting each by its size.
+    pub fn laps(&self) -> f64 {
+        self.seconds * self.seconds / self.squares
+    }
+
     /// Whether its charges stand out from `total` over `ranks` by more than chance.
     pub fn is_late(&self, total: f64, ranks: usize) -> bool {
         let clear = self.seconds - 3.0 * self.squares.sqrt() > total / ranks as f64;
         // That needs dozens of laps. In a few, chance makes one rank the slowest in all of them
         // once in `ranks` to the power of one lap fewer.
-        let laps = self.seconds * self.seconds / self.squares;
-        clear || self.seconds >= NEARLY_ALL * total && (ranks as f64).powf(1.0 - laps) <= SELDOM
+        clear
+            || self.seconds >= NEARLY_ALL * total
+                && (ranks as f64).powf(1.0 - self.laps()) <= SELDOM
     }
 }

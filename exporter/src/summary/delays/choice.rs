@@ -29,8 +29,9 @@ pub(super) fn in_order_of_merit(ranks: &[RankLaps]) -> Result<Vec<LapEnd>, Strin
         }
         (true, _) => Ok(vec![LapEnd::Wait]),
         (false, true) => Ok(vec![LapEnd::Stage]),
-        (false, false) => Err("the run has no repeated steps to compare; make each step a stage, \
-                               or mark a wait in it with stagelog.wait = \"all\""
+        (false, false) => Err("the run has no repeated steps to compare; make each step an \
+                               outermost stage, with no stage around it, or mark a wait in it with \
+                               stagelog.wait = \"all\""
             .into()),
     }
 }

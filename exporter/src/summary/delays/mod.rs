@@ -24,7 +24,7 @@ pub struct Waiting {
     pub seconds: f64,
     /// The part of `seconds` that the delays add up to.
     pub explained_seconds: f64,
-    /// The rest: the communication itself, and uneven work that laps are too coarse to show.
+    /// The rest: the communication itself, and ranks that take turns within a lap.
     pub unexplained_seconds: f64,
     /// In the first lap, while ranks were starting. It is not part of `seconds`.
     pub start_up_seconds: f64,
@@ -69,6 +69,11 @@ impl RankLaps {
                 _ => regions[row.region as usize].1 = seconds(row.self_nanos) as f32,
             }
         }
+        // A call that is still open, as in a hang, is in no lap yet.
+        if let Some(open) = totals.open.last() {
+            let own = &mut regions[open.region as usize].1;
+            *own = (*own - seconds(open.nanos) as f32).max(0.0);
+        }
         Self { rank, finished, series: totals.laps.clone(), waits, regions }
     }
 
@@ -91,6 +96,8 @@ pub(super) struct Culprit {
     pub seconds: f64,
     /// Whether they are more than chance would give it.
     pub is_late: bool,
+    /// How many laps they are spread over.
+    pub laps: f64,
     /// Those delays by place.
     pub places: Vec<(usize, f64)>,
     pub stall: Option<Stall>,

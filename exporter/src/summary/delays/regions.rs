@@ -1,6 +1,8 @@
 //! Splits a rank's charges among the regions in which it took longer than the quick ranks.
 
-use stagelog_layer::snapshot::{LapPart, LapSample};
+use std::cell::LazyCell;
+
+use stagelog_layer::snapshot::LapPart;
 
 use super::blame::{Account, Charges};
 use super::grid::{Grid, matches};
@@ -10,33 +12,66 @@ use crate::run::Run;
 /// The quick ranks' times are a mean, which this many ranks give well enough.
 const MODEL_RANKS: usize = 256;
 
-/// A lap's parts as places in the run's tree and seconds.
-fn parts<'a>(
-    rank: &'a RankLaps,
-    sample: &'a LapSample,
-    grid: &'a Grid,
-) -> impl Iterator<Item = (usize, impl Iterator<Item = (usize, f32)> + Clone)> {
-    let mut end = 0;
-    let ends: Vec<usize> = sample
-        .part_counts
-        .iter()
-        .map(|&count| {
-            end += usize::from(count);
-            end
-        })
-        .collect();
-    matches(grid.laps.iter().map(|lap| lap.number), &sample.numbers).map(move |(lap, kept)| {
-        let all: &[[u8; 4]] = sample.parts.as_chunks().0;
-        let own = &all[ends[kept] - usize::from(sample.part_counts[kept])..ends[kept]];
+/// How many of a rank's longest regions stand in for those that a lap does not list.
+const STAND_INS: usize = 64;
+
+/// Visits the grid's laps that are `wanted` and that the rank kept, with their seconds by place.
+fn for_each_lap(
+    run: &Run,
+    rank: &RankLaps,
+    grid: &Grid,
+    wanted: impl Fn(usize) -> bool,
+    mut visit: impl FnMut(usize, &[(usize, f32)]),
+) {
+    let sample = run.lap_sample(rank.rank, grid.end).unwrap_or_default();
+    let starts = sample.part_counts.iter().scan(0, |end, &count| {
+        *end += usize::from(count);
+        Some(*end - usize::from(count))
+    });
+    let (starts, all): (Vec<usize>, &[[u8; 4]]) = (starts.collect(), sample.parts.as_chunks().0);
+    let longest = LazyCell::new(|| longest_regions(rank));
+    let mut parts = Vec::new();
+    let kept_laps = matches(grid.laps.iter().map(|lap| lap.number), &sample.numbers);
+    for (lap, kept) in kept_laps.filter(|&(lap, _)| wanted(lap)) {
+        let (work, listed) = (sample.works[kept], usize::from(sample.part_counts[kept]));
         // A live rank may have written again, with regions that its totals did not have.
-        let placed = move |part: LapPart| {
-            Some((
-                rank.regions.get(usize::from(part.region))?.0 as usize,
-                part.share() * sample.works[kept],
-            ))
+        let placed = |part: LapPart| {
+            Some((rank.regions.get(usize::from(part.region))?.0 as usize, part.share() * work))
         };
-        (lap, own.iter().copied().map(LapPart::from_bytes).filter_map(placed))
-    })
+        parts.clear();
+        parts.extend(
+            all[starts[kept]..][..listed]
+                .iter()
+                .copied()
+                .map(LapPart::from_bytes)
+                .filter_map(placed),
+        );
+        let unlisted = work - parts.iter().map(|part| part.1).sum::<f32>();
+        if unlisted > work / 1000.0 {
+            add_stand_ins(&mut parts, &longest, unlisted);
+        }
+        visit(lap, &parts);
+    }
+}
+
+fn longest_regions(rank: &RankLaps) -> Vec<(usize, f32)> {
+    let busy = rank.regions.iter().filter(|region| region.1 > 0.0);
+    let mut regions: Vec<_> = busy.map(|&(place, seconds)| (place as usize, seconds)).collect();
+    regions.sort_unstable_by(|a, b| b.1.total_cmp(&a.1));
+    regions.truncate(STAND_INS);
+    regions
+}
+
+/// A lap lists its least usual regions, so the others took about their usual parts of the rest.
+fn add_stand_ins(parts: &mut Vec<(usize, f32)>, usual: &[(usize, f32)], rest: f32) {
+    let listed = parts.len();
+    for &region in usual {
+        if parts[..listed].iter().all(|part| part.0 != region.0) {
+            parts.push(region);
+        }
+    }
+    let scale = rest / parts[listed..].iter().map(|part| part.1).sum::<f32>();
+    parts[listed..].iter_mut().for_each(|part| part.1 *= scale);
 }
 
 /// For each lap and place, the mean seconds of the ranks with no more than the mean work.
@@ -55,13 +90,11 @@ impl Model {
         for (column, rank) in chosen.clone() {
             let laps = rank.series(grid.end).laps as f32 * chosen.len() as f32;
             rank.regions.iter().for_each(|&(place, own)| usual[place as usize] += own / laps);
-            let sample = run.lap_sample(rank.rank, grid.end).unwrap_or_default();
-            for (lap, parts) in parts(rank, &sample, grid) {
-                if grid.works[lap * grid.ranks + column] <= charges.mean_works[lap] {
-                    quick[lap] += 1.0;
-                    parts.for_each(|(place, own)| seconds[lap * places + place] += own);
-                }
-            }
+            let is_quick = |lap| grid.works[lap * grid.ranks + column] <= charges.mean_works[lap];
+            for_each_lap(run, rank, grid, is_quick, |lap, parts| {
+                quick[lap] += 1.0;
+                parts.iter().for_each(|&(place, own)| seconds[lap * places + place] += own);
+            });
         }
         for (row, quick) in seconds.chunks_mut(places).zip(quick) {
             if quick > 0.0 {
@@ -75,15 +108,9 @@ impl Model {
     }
 
     /// Adds `charge` to `sums`, split by the excess of `parts`.
-    fn split(
-        &self,
-        lap: usize,
-        parts: impl Iterator<Item = (usize, f32)> + Clone,
-        charge: f32,
-        sums: &mut [f64],
-    ) {
+    fn split(&self, lap: usize, parts: &[(usize, f32)], charge: f32, sums: &mut [f64]) {
         let row = &self.seconds[lap * self.places..][..self.places];
-        let excesses = parts.map(|(place, own)| (place, (own - row[place]).max(0.0)));
+        let excesses = parts.iter().map(|&(place, own)| (place, (own - row[place]).max(0.0)));
         let total: f32 = excesses.clone().map(|(_, excess)| excess).sum();
         if total > 0.0 {
             let scale = f64::from(charge) / f64::from(total);
@@ -109,15 +136,16 @@ pub(super) fn split(
         }
         let charge = |lap: usize| charges.seconds[lap * grid.ranks + column];
         let (mut usual, mut stalled) = (vec![0.0; places], vec![0.0; places]);
-        let sample = run.lap_sample(rank.rank, grid.end).unwrap_or_default();
-        for (lap, parts) in parts(rank, &sample, grid).filter(|&(lap, _)| charge(lap) > 0.0) {
-            model.split(
-                lap,
-                parts,
-                charge(lap),
-                if account.stall == Some(lap) { &mut stalled } else { &mut usual },
-            );
-        }
+        for_each_lap(
+            run,
+            rank,
+            grid,
+            |lap| charge(lap) > 0.0,
+            |lap, parts| {
+                let sums = if account.stall == Some(lap) { &mut stalled } else { &mut usual };
+                model.split(lap, parts, charge(lap), sums);
+            },
+        );
         let stall = account.stall.map(|lap| Stall {
             lap: grid.laps[lap].number,
             seconds: charge(lap).into(),
@@ -128,6 +156,7 @@ pub(super) fn split(
         Culprit {
             seconds: account.seconds,
             is_late,
+            laps: account.laps(),
             places: scaled_to(usual, account.seconds),
             stall,
         }

@@ -1,15 +1,24 @@
 //! Findings that name a late rank, or only its region.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Blame, Case, NAMED, NOTABLE, finding, percent, region_name};
 use crate::report::figures::{count, time};
+use crate::summary::delays::Culprit;
 use crate::summary::{Finding, Thread};
 
 const KIND: &str = "imbalance";
+/// The share of a region's delays that a few ranks must have to be named for it.
+const NEARLY_ALL: f64 = 0.9;
+/// Two laps of about one size.
+const REPEATEDLY: f64 = 1.8;
 
 pub(super) fn find(case: &Case, blame: &Blame) -> Vec<Finding> {
     let late: f64 = blame.culprits.iter().filter(|c| c.is_late).map(|c| c.seconds).sum();
+    let conspicuous = conspicuous(case, blame);
+    let is_named = |rank, culprit: &Culprit| {
+        culprit.is_late && case.costs(late, NAMED) || conspicuous.contains(&rank)
+    };
     // Late ranks by the place of their largest delay, and what is left by place.
     let mut named: BTreeMap<usize, Vec<u32>> = BTreeMap::new();
     let mut unnamed: BTreeMap<usize, f64> = BTreeMap::new();
@@ -17,7 +26,7 @@ pub(super) fn find(case: &Case, blame: &Blame) -> Vec<Finding> {
     for (rank, culprit) in (0..).zip(blame.culprits) {
         let mut left = Vec::new();
         match culprit.places.first() {
-            Some(&(place, _)) if culprit.is_late && case.costs(late, NAMED) => {
+            Some(&(place, _)) if is_named(rank, culprit) => {
                 named.entry(place).or_default().push(rank)
             }
             _ => left.extend(&culprit.places),
@@ -35,6 +44,33 @@ pub(super) fn find(case: &Case, blame: &Blame) -> Vec<Finding> {
         unnamed.into_iter().map(|(place, seconds)| late_region(case, blame, place, seconds)),
     );
     findings
+}
+
+/// Where at most half the ranks cause nearly all of a costly region's delays, each more than once,
+/// they are worth naming although the run is too short to rule out chance.
+fn conspicuous(case: &Case, blame: &Blame) -> BTreeSet<u32> {
+    let mut by_place: BTreeMap<usize, Vec<(f64, u32)>> = BTreeMap::new();
+    for (rank, culprit) in (0..).zip(blame.culprits) {
+        culprit
+            .places
+            .iter()
+            .for_each(|&(place, seconds)| by_place.entry(place).or_default().push((seconds, rank)));
+    }
+    let few = |mut delays: Vec<(f64, u32)>| {
+        let total: f64 = delays.iter().map(|delay| delay.0).sum();
+        delays.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
+        let mut left = NEARLY_ALL * total;
+        let needed = delays.into_iter().take_while(|delay| {
+            let is_needed = left > 0.0;
+            left -= delay.0;
+            is_needed
+        });
+        let ranks: Vec<u32> = needed.map(|delay| delay.1).collect();
+        let repeat = ranks.iter().all(|&rank| blame.culprits[rank as usize].laps >= REPEATEDLY);
+        (case.costs(total, NOTABLE) && repeat && 2 * ranks.len() <= blame.ranks.len())
+            .then_some(ranks)
+    };
+    by_place.into_values().filter_map(few).flatten().collect()
 }
 
 fn late_ranks(case: &Case, blame: &Blame, place: usize, ranks: Vec<u32>) -> Finding {
@@ -98,9 +134,9 @@ fn stall(case: &Case, blame: &Blame, rank: u32) -> Option<Finding> {
 
 fn late_region(case: &Case, blame: &Blame, place: usize, seconds: f64) -> Finding {
     let message = format!(
-        "Uneven time in {} kept ranks waiting {} of the run, with no one rank to blame: the late \
-         one changes from step to step, so totals look even. Balance that work within each step, \
-         or let ranks run further between waits.",
+        "Uneven time in {} kept ranks waiting {} of the run, with no one rank to blame. Where the \
+         late rank changes from step to step, totals look even. Balance that work within each \
+         step, or let ranks run further between waits.",
         region_name(&(blame.path)(place)),
         percent(seconds, case.all_seconds),
     );

@@ -64,7 +64,7 @@ fn finding(kind: &str, ranks: Vec<u32>, seconds: Option<f64>, message: String) -
 }
 
 fn percent(part: f64, whole: f64) -> String {
-    format!("{:.0}%", (part / whole * 100.0).min(100.0))
+    format!("{:.0}%", (part / whole * 100.0).abs().min(100.0))
 }
 
 fn region_name(path: &[impl AsRef<str>]) -> String {

@@ -82,11 +82,13 @@ fn shared_cores(case: &Case, ranks: &[&RankTotals]) -> Finding {
     let cpus = ranks
         .iter()
         .flat_map(|r| r.placement.iter().flat_map(|p| &p.cpus).map(|cpu| (&r.host, cpu)));
+    let waited = (queued(ranks) > 0.0)
+        .then(|| format!(", and waited for one {} of their time", queued_share(ranks)));
     let message = format!(
-        "{} share {}, and waited for one {} of their time. Start no more ranks than there are cores, and {BIND}.",
+        "{} share {}{}. Start no more ranks than there are cores, and {BIND}.",
         case.subject(&numbers(ranks)),
         counted(cpus.collect::<BTreeSet<_>>().len() as u64, "CPU"),
-        queued_share(ranks),
+        waited.unwrap_or_default(),
     );
     finding("shared-cores", numbers(ranks), Some(queued(ranks)), message)
 }

@@ -10,7 +10,9 @@ const LARGE: f64 = 0.2;
 const UNEVEN: f64 = 1.2;
 
 pub(super) fn find(case: &Case) -> impl Iterator<Item = Finding> {
-    [communication(case), start_up(case), files(case), threads(case)].into_iter().flatten()
+    [communication(case), unjudged(case), start_up(case), files(case), threads(case)]
+        .into_iter()
+        .flatten()
 }
 
 fn costliest<'a>(case: &Case<'a>, kind: RegionKind) -> Option<&'a Region> {
@@ -38,20 +40,30 @@ fn communication(case: &Case) -> Option<Finding> {
     let seconds = Some(unexplained - queued).filter(|&seconds| case.costs(seconds, LARGE))?;
     let message = format!(
         "Ranks spend {} of the run in waits that neither a late rank nor a busy CPU explains. The \
-         longest is {}. Send fewer and larger messages, overlap them with work, or use fewer \
-         ranks.",
+         longest is {}. That is the network, or ranks that take turns within a step, as a master \
+         and its workers do. Overlap the turns, or send fewer and larger messages.",
         percent(seconds, case.all_seconds),
         calls_of(costliest(case, RegionKind::Wait)?)?,
     );
     Some(finding("communication", Vec::new(), Some(seconds), message))
 }
 
+fn unjudged(case: &Case) -> Option<Finding> {
+    let gap = case.summary.unavailable.iter().find(|gap| gap.what == "delays")?;
+    let seconds = case.summary.split.wait.sum.filter(|&seconds| case.costs(seconds, LARGE))?;
+    let share = percent(seconds, case.all_seconds);
+    let message =
+        format!("Ranks wait {share} of the run, and for whom cannot be told: {}.", gap.why);
+    Some(finding("waiting", Vec::new(), Some(seconds), message))
+}
+
 fn start_up(case: &Case) -> Option<Finding> {
     let seconds =
         Some(case.summary.waiting.as_ref()?.start_up_seconds).filter(|&s| case.costs(s, LARGE))?;
     let message = format!(
-        "Ranks spend {} of the run waiting for each other to start, {} each. No rank is blamed for \
-         that. Look for set-up that one rank does alone, such as reading the input.",
+        "Ranks wait {} of the run, {} each, before their first step or wait on all ranks has ended. \
+         They start at different times, so no rank is blamed. If it is more than the launch, look \
+         in the tree for set-up whose max is far above its mean.",
         percent(seconds, case.all_seconds),
         time(seconds / case.summary.by_rank.len() as f64),
     );

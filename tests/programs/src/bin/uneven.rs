@@ -1,5 +1,5 @@
 //! An MPI program whose waiting has a known cause. Each step sleeps in `step/assemble` and in
-//! `step/update`, and then waits. Each rank prints its rank and its seconds in `assemble` in each
+//! further regions, and then waits. Each rank prints its rank and its seconds in `assemble` in each
 //! step, as it measured them itself.
 
 use std::error::Error;
@@ -34,9 +34,15 @@ struct Options {
     pattern: Pattern,
     #[arg(long, default_value_t = 24)]
     steps: i32,
-    /// How long each of the two sleeps takes
+    /// How long a region usually sleeps
     #[arg(long, default_value_t = 5)]
     usual_ms: u64,
+    /// How many regions follow `assemble` in a step
+    #[arg(long, default_value_t = 1)]
+    updates: u32,
+    /// How long each of those takes, if not the usual
+    #[arg(long)]
+    update_ms: Option<u64>,
     /// How much longer a late rank takes
     #[arg(long, default_value_t = 40)]
     late_ms: u64,
@@ -46,7 +52,7 @@ struct Options {
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let Options { pattern, steps, usual_ms, late_ms, plain } = Options::parse();
+    let Options { pattern, steps, usual_ms, updates, update_ms, late_ms, plain } = Options::parse();
     let universe = mpi::initialize().ok_or("MPI was started twice")?;
     let world = universe.world();
     let builder = stagelog::Builder::new();
@@ -71,7 +77,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         info_span!("assemble")
             .in_scope(|| sleep(Duration::from_millis(usual_ms + late_ms * u64::from(late))));
         line += &format!(" {}", start.elapsed().as_secs_f64());
-        info_span!("update").in_scope(|| sleep(Duration::from_millis(usual_ms)));
+        for update in 0..updates {
+            info_span!("", stagelog.name = update)
+                .in_scope(|| sleep(Duration::from_millis(update_ms.unwrap_or(usual_ms))));
+        }
         if pattern == Pattern::Misnumbered && (rank, step) == (0, 5) {
             info_span!("allreduce", stagelog.wait = "all").in_scope(|| ());
         }
