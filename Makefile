@@ -33,16 +33,16 @@ lint:
 	$(PYTHON) -m mypy --cache-dir ../.tools/mypy
 	$(PYTHON) -m generator check
 	scripts/check-stack
+	$(NODE_TOOLS)/biome ci --error-on-warnings
+	$(NODE_TOOLS)/tsc --noEmit --allowJs --checkJs --strict --target es2022 --lib es2022,dom,dom.iterable \
+		cli/src/report/html/page.js
+	scripts/lint-foreign
 
 # Generates the dashboards and rules again, after a change to their generator or to the metrics.
 dashboards:
 	@scripts/setup lint
 	UPDATE_DOCS=1 cargo test --package stagelog-tests --test export_metrics current_catalogue
 	$(PYTHON) -m generator write
-	$(NODE_TOOLS)/biome ci --error-on-warnings
-	$(NODE_TOOLS)/tsc --noEmit --allowJs --checkJs --strict --target es2022 --lib es2022,dom,dom.iterable \
-		cli/src/report/html/page.js
-	scripts/lint-foreign
 
 bench:
 	@scripts/setup bench

@@ -6,8 +6,8 @@ use parking_lot::Mutex;
 use stagelog_layer::Recorder;
 use stagelog_layer::snapshot::Unavailable;
 
+use crate::figures::time;
 use crate::health::warn;
-use crate::report::figures::time;
 
 /// Most barriers end within this, so until then a rank only yields between tests.
 const EAGER: Duration = Duration::from_millis(2);

@@ -33,6 +33,7 @@
 pub mod barrier;
 mod builder;
 pub mod export;
+pub mod figures;
 pub mod flat;
 pub mod health;
 pub mod identity;

@@ -1,10 +1,10 @@
 //! A [`Summary`](crate::summary::Summary) as text for people and as JSON for scripts.
 
-pub mod figures;
 mod plain;
 mod table;
 mod text;
 
+pub use crate::figures;
 pub use plain::{WIDTH, escaped, fitted, inert_json, paragraph};
 pub use table::Table;
 pub use text::{Parts, TextOptions, overview, text};

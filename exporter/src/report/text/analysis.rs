@@ -1,7 +1,7 @@
 //! Findings, delays, and how calls and threads vary.
 
 use super::Page;
-use crate::report::figures::{count, number, path_name, time};
+use crate::figures::{count, number, path_name, time};
 use crate::report::plain::paragraph;
 use crate::report::table::Table;
 use crate::summary::{Delay, Region, Thread};

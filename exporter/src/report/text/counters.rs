@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 
 use super::stages::{intensity, with_events};
 use super::{Line, Page, cells, giga, log, marked, table_of};
-use crate::report::figures::{count, number, scaled, time};
+use crate::figures::{count, number, scaled, time};
 use crate::report::table::Table;
 use crate::summary::Measures;
 

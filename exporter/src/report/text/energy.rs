@@ -2,7 +2,7 @@
 
 use super::stages::{folded_name, partition, with_events};
 use super::{Page, cells, marked, table_of};
-use crate::report::figures::{percentages, scaled};
+use crate::figures::{percentages, scaled};
 use crate::report::table::Table;
 use crate::summary::{Energy, HostEnergy};
 

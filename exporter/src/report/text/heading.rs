@@ -1,7 +1,7 @@
 //! The top of the report: which run this is, and whether its figures are whole.
 
 use super::Page;
-use crate::report::figures::{counted, date, percentages, rank_count, ranks, scaled, time};
+use crate::figures::{counted, date, percentages, rank_count, ranks, scaled, time};
 use crate::report::plain::{fitted, paragraph};
 use crate::summary::{Efficiency, Part, Spread, Summary};
 

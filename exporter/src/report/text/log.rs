@@ -2,7 +2,7 @@
 
 use super::counters::bytes;
 use super::{Line, Page, cells, giga, table_of};
-use crate::report::figures::{count, counted, time, value};
+use crate::figures::{count, counted, time, value};
 use crate::report::plain::paragraph;
 use crate::report::table::Table;
 use crate::summary::{LogReport, LogTable, Measures, Origin, Summary, column, counter, quotient};

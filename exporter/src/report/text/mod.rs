@@ -15,9 +15,9 @@ mod tree;
 pub use heading::overview;
 pub use parts::Parts;
 
-use super::figures;
 use super::plain::paragraph;
 use super::table::Table;
+use crate::figures;
 use crate::summary::{Measures, Summary, Thread};
 
 /// Rows fold if no rank spent this share of the time in them.

@@ -1,7 +1,7 @@
 //! For a run that has not finished: whether it goes on, and where its ranks are.
 
 use super::Page;
-use crate::report::figures::{date, ranks, time};
+use crate::figures::{date, ranks, time};
 use crate::report::plain::paragraph;
 use crate::summary::{OpenRegion, State, Summary};
 

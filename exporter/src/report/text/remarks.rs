@@ -2,7 +2,7 @@
 
 use super::counters::bytes;
 use super::{Page, energy};
-use crate::report::figures::{self, counted, time, value};
+use crate::figures::{self, counted, time, value};
 use crate::report::table::Table;
 use crate::summary::{Placement, Summary, Trouble, Unavailable, Value};
 

@@ -2,7 +2,7 @@
 
 use super::Page;
 use super::counters::bytes;
-use crate::report::figures::{count, time};
+use crate::figures::{count, time};
 use crate::report::table::Table;
 use crate::summary::{CallSite, Traffic};
 

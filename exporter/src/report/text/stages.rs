@@ -1,7 +1,7 @@
 //! The table of stages, and the rows that the tables of counters and energy share.
 
 use super::{Line, Page, SMALL_SHARE, cells, giga, table_of};
-use crate::report::figures::{count, percentages, time};
+use crate::figures::{count, percentages, time};
 use crate::report::table::Table;
 use crate::snapshot::MAIN_STAGE;
 use crate::summary::{Measures, Stage, quotient};
@@ -69,7 +69,7 @@ fn waiting(measures: &Measures) -> Option<String> {
 
 /// Flops per byte.
 pub(super) fn intensity(flops: Option<f64>, bytes: Option<f64>) -> Option<String> {
-    quotient(flops.filter(|&flops| flops > 0.0), bytes).map(crate::report::figures::number)
+    quotient(flops.filter(|&flops| flops > 0.0), bytes).map(crate::figures::number)
 }
 
 /// The stages that get a row, each followed by its costly events; only those that `has` accepts.

@@ -1,7 +1,7 @@
 //! The tree of regions, with small rows folded and percentages that add up as printed.
 
 use super::{Line, Page, SMALL_SHARE, cells, giga, table_of};
-use crate::report::figures::{apportion, count, scaled, tenths, time};
+use crate::figures::{apportion, count, scaled, tenths, time};
 use crate::summary::{Region, RegionKind, Thread};
 
 /// A short report shows at most this many regions, and lines for the folded ones.

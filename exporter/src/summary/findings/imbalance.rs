@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Blame, Case, NAMED, NOTABLE, finding, percent, region_name};
-use crate::report::figures::{count, time};
+use crate::figures::{count, time};
 use crate::summary::delays::Culprit;
 use crate::summary::{Finding, Thread};
 

@@ -6,7 +6,7 @@ mod time;
 
 use super::delays::{Culprit, RankLaps};
 use super::{Finding, Summary};
-use crate::report::figures;
+use crate::figures;
 
 const MAX_FINDINGS: usize = 5;
 /// The share of all ranks' time that a rank must cost to be named.

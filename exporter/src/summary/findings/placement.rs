@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Case, NOTABLE, finding, percent};
-use crate::report::figures::{count, counted, time};
+use crate::figures::{count, counted, time};
 use crate::summary::{Finding, Placement, RankTotals};
 
 /// A second, on the mean over a run of at least a second.

@@ -1,7 +1,7 @@
 //! Findings on where time goes when no rank is late: communication, start-up, files and threads.
 
 use super::{Case, NOTABLE, finding, percent, region_name};
-use crate::report::figures::{count, counted, time};
+use crate::figures::{count, counted, time};
 use crate::summary::{Finding, Region, RegionKind, Thread};
 
 /// Every parallel program communicates and writes; this share of the time is worth a word.
