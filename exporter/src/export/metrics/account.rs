@@ -42,6 +42,10 @@ impl Place {
         Self { thread: thread.into(), stage: label(row.stage), event: row.event.map(label) }
     }
 
+    pub fn shares_stage_with(&self, other: &Self) -> bool {
+        (&self.thread, &self.stage) == (&other.thread, &other.stage)
+    }
+
     /// Where the events of this stage go that do not fit.
     pub fn other_event(&self) -> Self {
         Self { event: Some(OTHER.into()), ..self.clone() }
@@ -82,6 +86,8 @@ impl Cell {
 
 pub struct Account {
     pub place: Place,
+    /// Accounts of one thread and stage have one number, below the count of accounts.
+    pub stage: usize,
     pub cells: Vec<Cell>,
     /// Whether the latest snapshot is the first to have it.
     pub new: bool,

@@ -121,7 +121,10 @@ impl Ledger {
         for row in rows {
             let key = (row.workers, row.stage.to_owned(), row.event.map(str::to_owned));
             let at = *self.account_of.entry(key).or_insert_with(|| {
-                self.accounts.push(Account { place: Place::of(row), cells: vec![], new: true });
+                let place = Place::of(row);
+                let sibling = self.accounts.iter().rfind(|it| it.place.shares_stage_with(&place));
+                let stage = sibling.map_or(self.accounts.len(), |it| it.stage);
+                self.accounts.push(Account { place, stage, cells: vec![], new: true });
                 self.accounts.len() - 1
             });
             self.accounts[at].read(row, &counter_columns, columns);
@@ -174,8 +177,9 @@ impl Ledger {
         }
         // Column by column, so that every stage has its joules before any has its page faults.
         for column in INCLUSIVE_TIME + 1..self.columns() {
+            let mut asked = vec![false; self.accounts.len()];
             for &at in &costliest[..if self.budget.wide { costliest.len() } else { stages }] {
-                self.admit_detail(at, column);
+                self.admit_detail(at, column, &mut asked);
             }
         }
         for row in rows.iter().filter(|row| row.event.is_none()) {
@@ -188,16 +192,19 @@ impl Ledger {
         }
     }
 
-    /// In a wide run, an event's further figures go to the `other` of its stage.
-    fn admit_detail(&mut self, at: usize, column: usize) {
+    /// In a wide run, an event's further figures go to the `other` of its stage, which is `asked`
+    /// for once.
+    fn admit_detail(&mut self, at: usize, column: usize, asked: &mut [bool]) {
         let account = &self.accounts[at];
         if !account.cells[column].is_unlisted() {
             return;
         }
-        if account.place.event.is_some() {
+        if account.place.event.is_none() {
+            if account.is_listed() {
+                self.admit(at, column, Claim::StageDetail);
+            }
+        } else if !std::mem::replace(&mut asked[account.stage], true) {
             self.claim(self.series(&account.place.other_event(), column), Claim::StageDetail);
-        } else if account.is_listed() {
-            self.admit(at, column, Claim::StageDetail);
         }
     }
 
@@ -229,13 +236,17 @@ impl Ledger {
         let fallen: f64 = owed().map(|owed| (-owed).max(0.0)).sum();
         let sums = column != INCLUSIVE_TIME;
         let scale = if sums && fallen > 0.0 { (1.0 - fallen / grown).max(0.0) } else { 1.0 };
+        let mut overflows = vec![None; self.accounts.len()];
         for &at in costliest {
+            let stage = self.accounts[at].stage;
             let cell = &mut self.accounts[at].cells[column];
             let growth = cell.owed().max(0.0) * scale;
             cell.credited += growth;
             let series = match cell.series {
                 Some(series) => series as usize,
-                None if sums && growth > 0.0 => self.overflow(at, column),
+                None if sums && growth > 0.0 => {
+                    *overflows[stage].get_or_insert_with(|| self.overflow(at, column))
+                }
                 None => continue,
             };
             self.table.add(series, growth);

@@ -4,7 +4,6 @@ use std::error::Error;
 use std::fmt::Display;
 use std::time::{Duration, SystemTime};
 
-use bytes::Bytes;
 use http_body_util::BodyExt;
 use reqwest::header::{HeaderMap, HeaderValue, RETRY_AFTER};
 use reqwest::{Method, StatusCode, redirect};
@@ -67,7 +66,7 @@ impl Client {
         &self,
         method: Method,
         headers: &[(&'static str, &'static str)],
-        body: Bytes,
+        body: impl Into<reqwest::Body>,
     ) -> Result<Reply, Failure> {
         let http = self.http.as_ref().map_err(|error| self.failure(Verdict::Refused, error))?;
         let mut all = self.target.headers.clone();

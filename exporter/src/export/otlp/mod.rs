@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use opentelemetry_proto::tonic::trace::v1::Span;
 use prost::Message;
-use stagelog_layer::snapshot::{self, Snapshot, Trace};
+use stagelog_layer::snapshot::{Snapshot, Trace};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::task::JoinSet;
@@ -21,8 +21,10 @@ use crate::identity::Identity;
 use crate::settings::{SettingError, Settings};
 
 const OUTPUT: &str = "OTLP";
-const MOST_QUEUED_BYTES: usize = 6 << 20;
-pub const MOST_SPANS_A_REQUEST: usize = 1024;
+/// Encoded, in which form a span takes some 30 bytes.
+const MOST_QUEUED_BYTES: usize = 3 << 19;
+/// As a message, a span takes over a kilobyte.
+const MOST_SPANS_A_REQUEST: usize = 256;
 /// As protobuf. JSON takes some three times as much, and receivers take 4 MiB by default.
 pub const MOST_BYTES_A_REQUEST: usize = 512 << 10;
 
@@ -38,8 +40,8 @@ impl Otlp {
     }
 }
 
-/// A trace, and its part of [`MOST_QUEUED_BYTES`].
-type Queued = (Trace, OwnedSemaphorePermit);
+/// An encoded trace, its count of spans, and its part of [`MOST_QUEUED_BYTES`].
+type Queued = (Vec<u8>, usize, OwnedSemaphorePermit);
 
 impl Backend for Otlp {
     fn start(self: Box<Self>, context: &Context, tasks: &mut JoinSet<()>) -> Inlet {
@@ -54,10 +56,11 @@ impl Backend for Otlp {
             latest.send_replace(update.snapshot.clone());
             let mut lost = 0;
             for trace in std::mem::take(&mut update.traces) {
-                let spans = trace.spans.len() as u64;
-                let permit = room.clone().try_acquire_many_owned(weight(&trace));
-                if !permit.is_ok_and(|permit| queue.send((trace, permit)).is_ok()) {
-                    lost += spans;
+                let (bytes, spans) = (trace.encode_to_vec(), trace.spans.len());
+                let weight = (bytes.len() + size_of::<Queued>()).try_into().unwrap_or(u32::MAX);
+                let permit = room.clone().try_acquire_many_owned(weight);
+                if !permit.is_ok_and(|permit| queue.send((bytes, spans, permit)).is_ok()) {
+                    lost += spans as u64;
                 }
             }
             if lost > 0 {
@@ -75,15 +78,6 @@ impl Backend for Otlp {
         };
         vec![(name, Box::pin(empty_export))]
     }
-}
-
-/// About the memory that a trace takes.
-fn weight(trace: &Trace) -> u32 {
-    let fields: usize = trace.spans.iter().map(|span| span.fields.capacity()).sum();
-    let bytes = trace.spans.capacity() * size_of::<snapshot::Span>()
-        + fields * size_of::<snapshot::Field>()
-        + trace.encoded_len();
-    bytes.try_into().unwrap_or(u32::MAX)
 }
 
 struct Relay {
@@ -117,7 +111,7 @@ impl Relay {
         let outcome = closing.limit(self.relay()).await;
         if let Err(failure) = outcome.unwrap_or_else(|| Err(self.wire.client.too_slow())) {
             let queued = std::iter::from_fn(|| self.queued.try_recv().ok());
-            let queued: usize = queued.map(|(trace, _)| trace.spans.len()).sum();
+            let queued: usize = queued.map(|(_, spans, _)| spans).sum();
             let lost = self.in_flight + self.ready.len() + queued;
             self.context.health.failed(OUTPUT, failure, lost as u64);
         }
@@ -148,7 +142,8 @@ impl Relay {
                 true => self.queued.recv().await,
                 false => self.queued.try_recv().ok(),
             };
-            let Some((trace, _permit)) = next else { break };
+            let Some((bytes, _, _permit)) = next else { break };
+            let trace = Trace::decode(&bytes[..]).unwrap_or_default();
             let names = self.names.borrow().clone();
             self.ready.extend(spans::convert(&self.context.identity, &names, &trace));
         }

@@ -84,7 +84,7 @@ async fn request(
     client: &Client,
     method: Method,
     headers: &[(&'static str, &'static str)],
-    body: bytes::Bytes,
+    body: impl Into<reqwest::Body>,
 ) -> Result<Reply, Failure> {
     let reply = client.send(method, headers, body).await?;
     let may_pass = |status| status == 429 || status >= 500;

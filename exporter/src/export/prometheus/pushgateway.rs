@@ -1,5 +1,7 @@
 //! The Pushgateway: each rank replaces its own group with its latest frame.
 
+use std::sync::Arc;
+
 use base64::prelude::{BASE64_URL_SAFE, Engine};
 use bytes::Bytes;
 use reqwest::Method;
@@ -40,7 +42,8 @@ pub async fn run(target: Target, mut latest: Latest, context: Context) {
 /// One attempt to replace the rank's [`group`].
 pub async fn replace(client: &Client, frame: &Frame, rank: &RankLabels) -> Result<(), Failure> {
     let headers = [("content-type", text::CONTENT_TYPE)];
-    request(client, Method::PUT, &headers, text::encode(frame, rank)).await.map(drop)
+    let page = text::Page::new(Some(Arc::new(frame.clone())), rank.clone());
+    request(client, Method::PUT, &headers, reqwest::Body::wrap(page)).await.map(drop)
 }
 
 /// Deletes a group that does not exist, which takes the same rights as a push.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use http_body_util::Full;
+use http_body_util::{Either, Full};
 use hyper::body::Incoming;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::server::conn::http1;
@@ -120,8 +120,6 @@ struct Endpoint {
 
 #[derive(Default)]
 struct State {
-    /// The text of the frame with that time.
-    page: (i64, Bytes),
     last_scrape: Option<Instant>,
     period: Option<Duration>,
     by_prometheus: bool,
@@ -147,19 +145,19 @@ impl Endpoint {
     }
 
     /// Also says whether the answer holds the final totals.
-    fn answer(&self, request: &Request<Incoming>) -> (Response<Full<Bytes>>, bool) {
+    fn answer(
+        &self,
+        request: &Request<Incoming>,
+    ) -> (Response<Either<Full<Bytes>, text::Page>>, bool) {
         if request.method() != Method::GET || !matches!(request.uri().path(), "/" | "/metrics") {
-            let mut response = Response::new("Try GET /metrics\n".into());
+            let mut response = Response::new(Either::Left("Try GET /metrics\n".into()));
             *response.status_mut() = StatusCode::NOT_FOUND;
             return (response, false);
         }
         let frame = self.latest.borrow().clone();
-        let mut state = self.state.lock();
-        state.note_scrape(request);
-        if let Some(frame) = frame.as_ref().filter(|frame| frame.unix_millis != state.page.0) {
-            state.page = (frame.unix_millis, text::encode(frame, &self.rank));
-        }
-        let mut response = Response::new(Full::new(state.page.1.clone()));
+        self.state.lock().note_scrape(request);
+        let page = text::Page::new(frame.clone(), self.rank.clone());
+        let mut response = Response::new(Either::Right(page));
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(text::CONTENT_TYPE));
         (response, frame.is_some_and(|frame| frame.finished))
     }

@@ -1,6 +1,12 @@
 //! A frame in Prometheus's text format.
 
+use std::convert::Infallible;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
 use bytes::Bytes;
+use hyper::body::{self, Body};
 use prometheus::TextEncoder;
 use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
 
@@ -9,14 +15,34 @@ use crate::export::metrics::{Frame, RankLabels, Series};
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 /// The encoder's model takes a kilobyte a series, so it gets a few at a time.
-const SERIES_AT_ONCE: usize = 256;
+const SERIES_AT_ONCE: usize = 64;
 
-pub fn encode(frame: &Frame, rank: &RankLabels) -> Bytes {
-    let mut text = String::new();
-    for metric in catalogue::ALL {
-        let all = frame.series.iter().zip(&frame.values);
-        let samples: Vec<_> = all.filter(|(it, _)| it.metric.name == metric.name).collect();
-        for (index, chunk) in samples.chunks(SERIES_AT_ONCE).enumerate() {
+/// A body that is encoded as it is sent, since the whole of it can take megabytes.
+pub struct Page {
+    frame: Option<Arc<Frame>>,
+    rank: RankLabels,
+    /// Places in the catalogue, and in the frame's series.
+    metric: usize,
+    series: usize,
+}
+
+impl Page {
+    pub fn new(frame: Option<Arc<Frame>>, rank: RankLabels) -> Self {
+        Self { frame, rank, metric: 0, series: 0 }
+    }
+
+    fn next_part(&mut self) -> Option<Bytes> {
+        let frame = self.frame.as_ref()?;
+        loop {
+            let (metric, start) = (catalogue::ALL.get(self.metric)?, self.series);
+            let places = (start..frame.values.len())
+                .filter(|&at| frame.series[at].metric.name == metric.name);
+            let places: Vec<_> = places.take(SERIES_AT_ONCE).collect();
+            let Some(last) = places.last() else {
+                (self.metric, self.series) = (self.metric + 1, 0);
+                continue;
+            };
+            self.series = last + 1;
             let mut family = MetricFamily::default();
             family.set_name(metric.name.into());
             family.set_help(metric.help.into());
@@ -24,14 +50,27 @@ pub fn encode(frame: &Frame, rank: &RankLabels) -> Bytes {
                 Kind::Counter => MetricType::COUNTER,
                 Kind::Gauge => MetricType::GAUGE,
             });
-            family.set_metric(chunk.iter().map(|&(it, &value)| sample(rank, it, value)).collect());
+            let sample = |&at: &usize| sample(&self.rank, &frame.series[at], frame.values[at]);
+            family.set_metric(places.iter().map(sample).collect());
             // Only a family without a name or without samples fails.
             let lines = TextEncoder::new().encode_to_string(&[family]).unwrap_or_default();
-            let repeated_heading = if index == 0 { 0 } else { 2 };
-            text.extend(lines.split_inclusive('\n').skip(repeated_heading));
+            let repeated_heading = lines.split_inclusive('\n').take(if start == 0 { 0 } else { 2 });
+            let skipped: usize = repeated_heading.map(str::len).sum();
+            return Some(Bytes::from(lines).slice(skipped..));
         }
     }
-    text.into()
+}
+
+impl Body for Page {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        _: &mut Context<'_>,
+    ) -> Poll<Option<Result<body::Frame<Bytes>, Infallible>>> {
+        Poll::Ready(self.next_part().map(|part| Ok(body::Frame::data(part))))
+    }
 }
 
 fn sample(rank: &RankLabels, series: &Series, value: f64) -> Metric {

@@ -12,9 +12,12 @@ use crate::export::ids::trace_id;
 use crate::export::net::{Verdict, with_retries};
 use crate::export::otlp::spans::{Resource, convert};
 use crate::export::otlp::wire::Wire;
-use crate::export::otlp::{MOST_BYTES_A_REQUEST, MOST_SPANS_A_REQUEST, Otlp};
+use crate::export::otlp::{MOST_BYTES_A_REQUEST, Otlp};
 use crate::identity::Identity;
 use crate::run::{Details, FileError, Run};
+
+/// More than a rank sends at once, since round trips cost more here than memory.
+const MOST_SPANS_A_REQUEST: usize = 2048;
 
 pub struct Spans {
     wire: Wire,
