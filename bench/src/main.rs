@@ -45,8 +45,10 @@ enum Command {
         #[arg(default_value = "")]
         only: String,
     },
-    /// What export costs one rank, over a simulated week and with 500 regions.
+    /// What export costs a rank of 500 regions.
     Export,
+    /// A rank's memory and file over a simulated week.
+    Week,
     /// Series, bytes and server load by rank count.
     Load,
     /// An hour of a wide run: `push`, and every panel of the dashboards.
@@ -71,11 +73,8 @@ fn main() -> Result<()> {
         Some(Command::Footprint) => footprint::run(&Rig::new()?),
         Some(Command::Hooks { calls_only }) => hooks::run(&Rig::new()?, calls_only),
         Some(Command::Reports { only }) => reports::run(&Rig::new()?, &only),
-        Some(Command::Export) => {
-            let rig = Rig::new()?;
-            export::week(&rig)?;
-            export::cost(&rig)
-        }
+        Some(Command::Export) => export::cost(&Rig::new()?),
+        Some(Command::Week) => export::week(&Rig::new()?),
         Some(Command::Load) => export::load(&Rig::new()?),
         Some(Command::Scale { ranks }) => export::scale(&Rig::new()?, ranks),
         Some(Command::ExportProbe { probe }) => export::probe(probe),

@@ -6,7 +6,7 @@ from grafana_foundation_sdk.builders import dashboard as builders
 from grafana_foundation_sdk.models import dashboard as models
 
 from .panels import DATASOURCE, Panel
-from .promql import RUN, Matching, Run, select
+from .promql import FEW_RANKS, RUN, Matching, Run, select
 
 # As long as the compose stack keeps samples.
 KEPT_SECONDS = 90 * 24 * 3600
@@ -44,7 +44,7 @@ def run_variables(run: Run, label: str) -> list[builders.QueryVariable]:
 
 
 def _spacing() -> builders.QueryVariable:
-    reports = f"{RUN.select('LAST_REPORT', rank=Matching('[0-3]'))}[{KEPT_SECONDS}s]"
+    reports = f"{RUN.select('LAST_REPORT', rank=FEW_RANKS)}[{KEPT_SECONDS}s]"
     span = f"max_over_time({reports}) - min_over_time({reports})"
     gaps = f"clamp_min(count_over_time({reports}) - {EARLY_REPORTS}, 1)"
     return _seconds(

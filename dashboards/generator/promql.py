@@ -21,6 +21,7 @@ class Variable(str):
 
 INSTRUCTIONS = Matching("(instructions|PAPI_TOT_INS)(:u|:uk)?")
 CYCLES = Matching("(cycles|cpu-cycles|PAPI_TOT_CYC)(:u|:uk)?")
+FEW_RANKS = Matching("[0-3]")
 FIRST_RANKS = "[1-5]?[0-9]|6[0-3]"
 
 

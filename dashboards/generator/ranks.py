@@ -4,13 +4,17 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from .page import one_run, page
 from .panels import Column, Panel, bars, chart, rank_map, table
-from .promql import RUN
+from .promql import FEW_RANKS, RUN
 
 SPREAD = {"minimum": "min", "mean": "avg", "maximum": "max"}
 
 
 def build() -> Dashboard:
     compute = RUN.share_over_time("rank", "compute")
+    # A rate falls off at a run's two ends. Dividing by that of wall time on a few ranks mends it,
+    # and reads a quarter of the series that a share on each rank would.
+    computing = RUN.rate("ACTIVITY_SECONDS", activity="compute")
+    clock = f"scalar(max(sum by (rank) ({RUN.rate('ACTIVITY_SECONDS', rank=FEW_RANKS)})))"
     memory = RUN.current("RANK_PEAK_MEMORY")
     peak = RUN.last("RANK_PEAK_MEMORY")
     no_memory = "The run has no report in this time range, or its system gives no peak memory."
@@ -24,7 +28,7 @@ def build() -> Dashboard:
             "Computing: minimum, mean and maximum",
             "Over ranks. The gap between mean and maximum is time that imbalance costs.",
             "percentunit",
-            {legend: f"{function}({compute})" for legend, function in SPREAD.items()},
+            {legend: f"{function}({computing}) / {clock}" for legend, function in SPREAD.items()},
         ).max(1),
         bars(
             "Ranks that wait least",

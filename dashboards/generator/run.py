@@ -25,6 +25,8 @@ def headline() -> list[Panel]:
 def totals() -> list[Panel]:
     events = RUN.mean("stage, event", "SELF_SECONDS", thread="main", event=Not(""))
     whole = RUN.last("SECONDS", thread="main", event=Not(""))
+    stages = RUN.last("SECONDS", thread="main", stage=Not("main"), event="")
+    slowest = f"max by (stage, event) ({whole}) or on () max by (stage) ({stages})"
     return [
         bars(
             "Time by stage",
@@ -43,9 +45,10 @@ def totals() -> list[Panel]:
         ),
         bars(
             "Top events with what they call",
-            "The slowest rank's; of a log, the mean if it gives one. Events overlap.",
+            "The slowest rank's; of a log, the mean if it gives one. Events overlap. Past 64 "
+            "ranks an event has only self time, so this shows the stages.",
             "s",
-            f"sort_desc(topk(12, max by (stage, event) ({whole})))",
+            f"sort_desc(topk(12, {slowest}))",
             "{{stage}} / {{event}}",
             "The run has recorded no event by the end of this time range.",
         ).span(24),

@@ -41,8 +41,7 @@ impl StoredRank {
     pub fn new(directory: &Path, rank: u32, ranks: u32, regions: u32, start: SystemTime) -> Self {
         std::fs::create_dir_all(directory).unwrap();
         let run = directory.file_name().unwrap().to_string_lossy();
-        let host = format!("node{}", rank / RANKS_A_HOST);
-        let identity = Identity { host, ..crate::simulated::identity(&run, rank, ranks) };
+        let identity = identity(&run, rank, ranks);
         let region = |at: u32| {
             let (parent, name, kind) = match at {
                 0 => (0, String::new(), Kind::Stage),
@@ -138,9 +137,22 @@ impl StoredRank {
         self.writer.write(&self.snapshot, &traces, Vec::new(), self.finished).unwrap();
     }
 
+    /// Writes the file of another rank that did the same, given all that this one has published.
+    pub fn write_twin(&self, directory: &Path, rank: u32, frames: &[Arc<Frame>]) {
+        let twin = identity(&self.identity.run, rank, self.identity.ranks);
+        let mut writer = Writer::new(directory.into(), twin, self.interval);
+        frames.iter().for_each(|frame| writer.add_frame(frame));
+        writer.write(&self.snapshot, &self.traces, Vec::new(), self.finished).unwrap();
+    }
+
     /// Lets so many intervals pass, and writes its file.
     pub fn run(&mut self, intervals: u32, finish: bool) {
         (1..=intervals).for_each(|count| drop(self.step(finish && count == intervals)));
         self.write();
     }
+}
+
+fn identity(run: &str, rank: u32, ranks: u32) -> Identity {
+    let host = format!("node{}", rank / RANKS_A_HOST);
+    Identity { host, ..crate::simulated::identity(run, rank, ranks) }
 }

@@ -335,3 +335,17 @@ fn bad_input_is_named_and_costs_nothing_else() {
     assert!(user.push(&user.run(), &to).contains("rank 1"));
     assert_eq!(total(&server, "flops_total"), 12.0 * FLOPS);
 }
+
+#[test]
+fn only_a_terminal_gets_a_progress_bar() {
+    let (user, server) = (User::new(), Mock::start(|_| Answer::status(204)));
+    user.ranks(2, 8, HOUR).iter_mut().for_each(|rank| rank.run(3, true));
+    assert_eq!(user.push(&user.run(), &[(METRICS, server.url())]), "");
+    let mut terminal = Command::new("script");
+    terminal.args(["--quiet", "--return", "--command", r#""$STAGELOG" push runs"#, "/dev/null"]);
+    terminal.env_clear().env("STAGELOG", stagelog().get_program()).env(METRICS, server.url());
+    terminal.env("HOME", user.0.path()).env("TERM", "xterm").current_dir(&user.0);
+    let shown = String::from_utf8(terminal.output().unwrap().stdout).unwrap();
+    assert!(shown.contains("%, "), "{shown:?}");
+    assert!(shown.trim_end().ends_with("samples and 0 spans of the run \"r\"."), "{shown:?}");
+}

@@ -93,15 +93,12 @@ pub fn week(rig: &Rig) -> Result<()> {
     let rank = StoredRank::new(&directory, 1, 1024, REGIONS, SystemTime::now());
     let mut live = Live::start(rank, rig.url())?;
     let (mut memory, mut largest) = (Vec::new(), 0);
-    for _day in 0..7 {
+    for _ in 0..7 {
         for report in 0..24 * 3600 / default_interval(1024).as_secs() {
-            let before = rig.received_bytes();
             live.report();
-            runtime.block_on(async {
-                while rig.received_bytes() == before {
-                    tokio::task::yield_now().await;
-                }
-            });
+            if report % 2 == 0 {
+                runtime.block_on(async { tokio::time::sleep(Duration::from_millis(2)).await });
+            }
             // Every write would be 50 GB in all, and would change no size.
             if report % 20 == 0 {
                 live.rank.write();
@@ -110,6 +107,7 @@ pub fn week(rig: &Rig) -> Result<()> {
         }
         memory.push(megabytes(std::process::id(), "VmRSS")?);
     }
+    println!("sent: {:.0} MB", rig.received_bytes() as f64 / 1e6);
     let growth = memory[6] - memory[0];
     println!("the process's MB after each day: {memory:.1?}; flat: {}", verdict(growth < 1.0));
     println!(

@@ -15,6 +15,8 @@ use super::{Live, REGIONS, cpu_time_of, megabytes, runtime};
 use crate::rig::{Rig, process_cpu_time, verdict};
 
 const HOUR: Duration = Duration::from_secs(3600);
+/// Further ranks repeat the figures of these, which costs a server the same.
+const DISTINCT: u32 = 16;
 
 /// Series, bytes and the server's CPU time by the width of a run, from a few of its ranks.
 pub fn load(rig: &Rig) -> Result<()> {
@@ -39,7 +41,7 @@ pub fn load(rig: &Rig) -> Result<()> {
             // The first report makes the series.
             round(2000);
             let before = read();
-            let series = (1..=REPORTS).map(|at| round(if at < REPORTS { 150 } else { 1000 })).max();
+            let series = (1..=REPORTS).map(|at| round(if at < REPORTS { 400 } else { 1000 })).max();
             Ok((series.unwrap_or(0), (read() - before) / f64::from(sample * REPORTS)))
         };
         let (series, bytes) = measure(rig.url(), &|| rig.received_bytes() as f64)?;
@@ -61,8 +63,12 @@ pub fn scale(rig: &Rig, ranks: u32) -> Result<()> {
     let (directory, start) = (rig.scratch().join("wide"), SystemTime::now() - HOUR);
     let reports = HOUR.as_secs() / default_interval(ranks).as_secs();
     let end = now();
-    for rank in 0..ranks {
-        StoredRank::new(&directory, rank, ranks, REGIONS, start).run(reports as u32, false);
+    for first in 0..DISTINCT.min(ranks) {
+        let mut model = StoredRank::new(&directory, first, ranks, REGIONS, start);
+        let frames: Vec<_> = (0..reports).map(|_| model.step(false)).collect();
+        for rank in (first..ranks).step_by(DISTINCT as usize) {
+            model.write_twin(&directory, rank, &frames);
+        }
     }
     let (run, server) = (Run::open(&directory)?, Prometheus::shipped(None));
     let before = rig.received_bytes();
