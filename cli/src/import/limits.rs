@@ -23,6 +23,12 @@ pub fn room_for_row(count: usize) -> Result<()> {
     Ok(())
 }
 
+/// Refuses a region that lies so many levels deep, if that is too deep.
+pub fn check_depth(depth: usize) -> Result<()> {
+    ensure!(depth <= DEPTH, "the nesting is over {DEPTH} levels deep, which is the limit");
+    Ok(())
+}
+
 /// Refuses a name that would cost too much wherever it is repeated.
 pub fn check_name(name: &str) -> Result<()> {
     ensure!(name.len() <= ROW_LENGTH, "a name is over {ROW_LENGTH} bytes long, which is the limit");

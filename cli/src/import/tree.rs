@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use indexmap::IndexMap;
 use stagelog::summary::{Event, Measures, Region, RegionKind, Spread, Stage, Summary, Thread};
 
@@ -43,10 +43,10 @@ impl Default for Tree {
 impl Tree {
     /// Adds a region and gives its place.
     pub fn add(&mut self, parent: usize, name: &str, measures: Measures) -> Result<usize> {
-        let (place, depth, limit) = (self.nodes.len(), self.nodes[parent].depth + 1, limits::DEPTH);
+        let (place, depth) = (self.nodes.len(), self.nodes[parent].depth + 1);
         limits::room_for_row(place)?;
         limits::check_name(name)?;
-        ensure!(depth <= limit, "the nesting is over {limit} levels deep, which is the limit");
+        limits::check_depth(depth)?;
         self.nodes[parent].children.push(place);
         let name = self.namer.unique(&parent.to_string(), name.trim()).into();
         let kind = RegionKind::Event;

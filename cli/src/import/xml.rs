@@ -25,13 +25,20 @@ pub struct Document {
     first_line: u64,
     last_line: u64,
     prefix: Prefix,
+    depth: usize,
 }
 
 impl Document {
     /// One whose first tag starts at the byte `start` of `line`.
     pub fn new(line: Line, start: usize) -> Self {
         let prefix = Prefix::shown(line.text[..start].trim_end());
-        Self { text: String::new(), first_line: line.number, last_line: line.number, prefix }
+        Self {
+            text: String::new(),
+            first_line: line.number,
+            last_line: line.number,
+            prefix,
+            depth: 0,
+        }
     }
 
     pub fn push(&mut self, line: Line) -> Result<()> {
@@ -43,6 +50,13 @@ impl Document {
         self.text.push_str(self.prefix.off(line.text).trim_start());
         self.last_line = line.number;
         Ok(())
+    }
+
+    /// How many regions are open after this line. Too many are refused here, before the rest is read.
+    pub fn follow_depth(&mut self, line: Line, start_tag: &str, end_tag: &str) -> Result<usize> {
+        let [starts, ends] = [start_tag, end_tag].map(|tag| line.text.matches(tag).count());
+        self.depth = (self.depth + starts).saturating_sub(ends);
+        limits::check_depth(self.depth).map(|()| self.depth)
     }
 
     /// Visits all that there is. A document that has ended must be well formed.

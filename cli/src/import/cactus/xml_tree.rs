@@ -14,21 +14,18 @@ use crate::import::xml::{Document, Visitor};
 pub fn start(line: Line) -> Option<Box<dyn Reader>> {
     let start = pattern!(r"<timer\s+name\s*=").find(line.text)?.start();
     let table = Table::new("Carpet XML timer tree", line.number);
-    Some(Box::new(XmlTree { table, document: Document::new(line, start), depth: 0 }))
+    Some(Box::new(XmlTree { table, document: Document::new(line, start) }))
 }
 
 struct XmlTree {
     table: Table,
     document: Document,
-    depth: usize,
 }
 
 impl Reader for XmlTree {
     fn feed(&mut self, line: Line, _: &mut Chooser) -> Result<Step> {
         self.document.push(line)?;
-        self.depth += line.text.matches("<timer ").count();
-        self.depth = self.depth.saturating_sub(line.text.matches("</timer>").count());
-        self.table.is_whole = self.depth == 0;
+        self.table.is_whole = self.document.follow_depth(line, "<timer ", "</timer>")? == 0;
         Ok(if self.table.is_whole { Step::Last } else { Step::Taken })
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use quick_xml::events::BytesStart;
 use stagelog::summary::{Measures, Spread};
 
@@ -45,6 +45,7 @@ impl Reader for Xml {
         }
         let end = line.text.find("</petscroot>");
         self.document.push(Line { text: &line.text[..end.unwrap_or(line.text.len())], ..line })?;
+        self.document.follow_depth(line, "<event>", "</event>")?;
         self.table.is_whole = end.is_some();
         self.table.took_row();
         Ok(if self.table.is_whole { Step::Last } else { Step::Taken })
@@ -197,10 +198,9 @@ impl Visitor for Log {
     }
 
     fn open(&mut self, element: &BytesStart) -> Result<()> {
-        let (name, limit) = (element.name().0, limits::DEPTH);
-        // An event takes two elements.
-        let fits = self.elements.len() < 2 * limit + 8;
-        ensure!(fits, "the nesting is over {limit} levels deep, which is the limit");
+        let name = element.name().0;
+        // An event takes two elements, and a few more stand around the tree.
+        limits::check_depth(self.elements.len().saturating_sub(8) / 2)?;
         if name == "event" && self.is_in_tree() {
             self.settle(false)?;
             self.events.push(Open::default());

@@ -186,7 +186,7 @@ fn limits_are_refused_by_name_without_reading_on() {
     let endless = |start: &'static str, byte| start.as_bytes().chain(std::io::repeat(byte));
     let error = import::stream(endless("a\n", b'x'), "log", None).unwrap_err();
     assert_has(&error.to_string(), &["line 2 is over 8 MiB"]);
-    assert_has(&why_not("<timer name = \"a\"> 1\n".repeat(200)), &["over 128 levels"]);
+    assert_has(&why_not("<timer name = \"a\"> 1\n".repeat(200)), &["line 129", "over 128 levels"]);
     assert_has(
         &why_not(format!("<petscroot><timertree>{}", "<event><events>".repeat(200))),
         &["over 128 levels"],
