@@ -113,8 +113,11 @@ fn every_panel_has_data_from_a_thinned_run_that_was_pushed_a_week_later() {
         assert!(push.env("STAGELOG_REMOTE_WRITE", server.url()).output().unwrap().status.success());
         server.wait_for("sum(last_over_time(stagelog_finished[30d])) == 2");
         for name in names() {
-            let dashboard = Dashboard::open(&server, &name, start..start + 2.0 * DAY, &[]);
-            assert_eq!(dashboard.empty_panels(), [""; 0], "in {name}");
+            // VictoriaMetrics makes what it has taken searchable only some seconds later.
+            stagelog_tests::wait_for(&format!("data in every panel of {name}"), || {
+                let dashboard = Dashboard::open(&server, &name, start..start + 2.0 * DAY, &[]);
+                dashboard.empty_panels().is_empty().then_some(())
+            });
         }
         // An hour of it has under twenty reports, and still no gap.
         let run = Dashboard::open(&server, "run", start + DAY..start + DAY + 3600.0, &[]);
