@@ -7,6 +7,7 @@
 
 mod clock;
 pub mod counters;
+mod floats;
 mod front;
 mod keep;
 mod laps;

@@ -222,7 +222,7 @@ impl Recorder {
     pub fn finish(&self) -> (Snapshot, Vec<Trace>) {
         self.0.finished.store(true, Relaxed);
         attach::with_attached(&self.0, Thread::unwind);
-        self.0.queue.cut_short(self.0.clock.ticks());
+        attach::apart(|| self.0.queue.cut_short(self.0.clock.ticks()));
         let last = self.snapshot();
         // A state holds the recorder, which would otherwise hold it in turn for ever.
         let spare = std::mem::take(&mut *self.0.spare.lock());

@@ -19,7 +19,8 @@ pub(super) fn spawn(
         adopt(&recorder);
         work();
     };
-    with_signals_blocked(|| thread.spawn(run)).map(|handle| handle.thread().clone())
+    let spawn = || stagelog_layer::apart(|| thread.spawn(run));
+    with_signals_blocked(spawn).map(|handle| handle.thread().clone())
 }
 
 /// Marks the calling thread as stagelog's own until it ends.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::thread::Thread;
+use crate::floats::DefaultFloats;
 use crate::recorder::Shared;
 
 thread_local! {
@@ -45,7 +46,7 @@ impl Drop for Attached {
             None => {}
         }
         for (shared, thread) in self.0.drain(..) {
-            thread.into_iter().for_each(|thread| shared.retire(thread));
+            thread.into_iter().for_each(|thread| apart(|| shared.retire(thread)));
         }
     }
 }
@@ -126,8 +127,10 @@ pub fn mute_this_thread() {
 }
 
 /// Runs stagelog's own `work` on one of the program's threads, so that hooks, which ask
-/// [`is_apart`], do not take the files that it reads for the program's.
+/// [`is_apart`], do not take the files that it reads for the program's. It has the default
+/// floating-point state, and so do the threads that it starts.
 pub fn apart<R>(work: impl FnOnce() -> R) -> R {
+    let _floats = DefaultFloats::new();
     let was_apart = APART.replace(true);
     let result = work();
     APART.set(was_apart);

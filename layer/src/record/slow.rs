@@ -6,6 +6,7 @@ use super::barrier::Side;
 use super::regions::{ROOT, RegionId};
 use super::thread::{Frame, Key, Thread};
 use super::tree::Node;
+use crate::floats::DefaultFloats;
 use crate::limits;
 use crate::measure::Deltas;
 
@@ -26,6 +27,7 @@ impl Thread {
         let is_due = node.entries() >= node.next_read.get()
             || is_main_stage && self.clock.ticks() >= self.stage_due;
         if !folded && (starts_trace || is_due) {
+            let _floats = DefaultFloats::new();
             let mut ledger = self.tree.ledger.lock();
             if ledger.begin(&self.shared.instruments, node, self.tree.is_main()) {
                 self.read_depths.push(depth);
@@ -78,6 +80,7 @@ impl Thread {
     }
 
     fn read_at_exit(&mut self, node: &Node, ticks: u64, was_read: bool) -> Option<Deltas> {
+        let _floats = DefaultFloats::new();
         let mut ledger = self.tree.ledger.lock();
         node.next_read.set(0);
         let has_begun = was_read || ledger.begin_late(node, self.tree.is_main(), ticks);

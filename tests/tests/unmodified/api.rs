@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use stagelog_tests::foreign::{Program, output, pkg_config, source};
+use stagelog_tests::metered::powercap;
 use stagelog_tests::{Job, number, repository, stagelog};
 use tempfile::TempDir;
 
@@ -104,4 +105,15 @@ fn the_fortran_example_gives_its_known_answer() {
         assert_eq!(report.event("refine", "MPI_Allreduce")["calls"]["sum"], 30);
         assert!(number(&report["values"][0]["latest"]["max"]) < 1e-9);
     }
+}
+
+#[test]
+fn a_program_that_traps_floating_point_faults_meets_none_of_ours() {
+    let (sdk, [stack, _], sysfs) = (Sdk::new(), stacks(), powercap(1000));
+    let mut compiler = stack.compiler("mpicc");
+    let program = Program::build(compiler.arg(source("trapping.c")).args(sdk.flags()).arg("-lm"));
+    let job = stack.job(1, &program.path()).env("STAGELOG_SYSFS", sysfs.path());
+    let job = job.env("STAGELOG_INTERVAL", "20ms").run();
+    assert!(job.stderr.contains("(whole run)"), "{}", job.stderr);
+    assert_eq!(job.report().region(&["step", "work"])["calls"]["sum"], 2000);
 }
