@@ -2,6 +2,7 @@
 //! number of arguments. Each saves its registers and calls a Rust function with them.
 
 use std::arch::naked_asm;
+use std::cell::Cell;
 
 /// The most arguments of any MPI function, Fortran's error code included.
 pub const WORDS: usize = 14;
@@ -44,12 +45,12 @@ const REGISTERS: usize = 8;
 /// and so is whatever lies past the last argument.
 #[repr(C)]
 pub struct Frame {
-    registers: [usize; REGISTERS],
+    registers: [Cell<usize>; REGISTERS],
     #[cfg(target_arch = "aarch64")]
     _padding: usize,
     /// The address to which the call returns.
     pub caller: usize,
-    stack: [usize; WORDS - REGISTERS],
+    stack: [Cell<usize>; WORDS - REGISTERS],
 }
 
 type Words<W = usize> =
@@ -63,7 +64,13 @@ impl Frame {
 
     #[inline(always)]
     pub fn word(&self, at: usize) -> usize {
-        if at < REGISTERS { self.registers[at] } else { self.stack[at - REGISTERS] }
+        self.argument(at).get()
+    }
+
+    /// A function may change its arguments, but not the words past them.
+    #[inline(always)]
+    pub fn argument(&self, at: usize) -> &Cell<usize> {
+        if at < REGISTERS { &self.registers[at] } else { &self.stack[at - REGISTERS] }
     }
 
     #[inline(always)]
@@ -191,8 +198,8 @@ pub fn with_va_list<R>(
     #[repr(C)]
     struct Saved([usize; REGISTERS], Floats);
     #[repr(C)]
-    struct List(u32, u32, *const usize, *const Saved);
-    let saved = Saved(frame.registers, Floats(floats.0));
+    struct List(u32, u32, *const Cell<usize>, *const Saved);
+    let saved = Saved(frame.registers.each_ref().map(Cell::get), Floats(floats.0));
     let mut list = List(8 * named as u32, 8 * REGISTERS as u32, frame.stack.as_ptr(), &saved);
     work((&raw mut list).expose_provenance())
 }
@@ -205,7 +212,7 @@ pub fn with_va_list<R>(
     work: impl FnOnce(usize) -> R,
 ) -> R {
     #[repr(C)]
-    struct List(*const usize, *const usize, *const u128, i32, i32);
+    struct List(*const Cell<usize>, *const Cell<usize>, *const u128, i32, i32);
     let (registers, floats) = (frame.registers.as_ptr_range().end, floats.0.as_ptr_range().end);
     let left = -8 * (REGISTERS - named) as i32;
     let mut list = List(frame.stack.as_ptr(), registers, floats, left, -128);

@@ -19,10 +19,24 @@ use stagelog::wrapper;
 use crate::real::Real;
 use crate::{mpi, sink};
 
-/// Programs that start ranks, by how their names begin.
+/// Programs that start ranks, by their names up to any dot.
 const LAUNCHERS: [&str; 16] = [
-    "mpirun", "mpiexec", "orterun", "prterun", "prun", "prte", "srun", "salloc", "sbatch", "aprun",
-    "jsrun", "flux", "ibrun", "oshrun", "orted", "hydra_",
+    "mpirun",
+    "mpiexec",
+    "orterun",
+    "prterun",
+    "prun",
+    "prted",
+    "srun",
+    "salloc",
+    "sbatch",
+    "aprun",
+    "jsrun",
+    "flux",
+    "ibrun",
+    "oshrun",
+    "orted",
+    "hydra_pmi_proxy",
 ];
 /// Programs that only run others. Some enter namespaces, which needs a process of one thread.
 const WRAPPERS: [&str; 24] = [
@@ -88,7 +102,7 @@ fn on_load() {
     TICKET.get_or_init(|| CString::new(ticket.into_vec()).unwrap_or_default());
     let program = std::env::current_exe().unwrap_or_default();
     let program = program.file_name().unwrap_or_default().to_string_lossy();
-    let is_launcher = LAUNCHERS.iter().any(|name| program.starts_with(name));
+    let is_launcher = program.split('.').next().is_some_and(|name| LAUNCHERS.contains(&name));
     if is_launcher {
         take_ticket();
     }

@@ -157,14 +157,19 @@ fn replace_pointers(pointers: [usize; 2]) {
     }
 }
 
+/// How many of PETSc's slots for log handlers are in use.
+fn handlers() -> Option<usize> {
+    let slots = real::data(c"PetscLogHandlers")? as *const usize;
+    // SAFETY: PETSc's array has that many slots of that size.
+    Some((0..HANDLERS.0).filter(|slot| unsafe { *slots.add(slot * HANDLERS.1) } != 0).count())
+}
+
 fn add_handler() -> Result<(), &'static str> {
     static ADD: Real = Real::new(c"PetscLogLegacyCallbacksBegin");
     type Add = unsafe extern "C-unwind" fn(Callback, Callback, usize, usize) -> c_int;
-    let (add, slots) = (ADD.get().zip(real::data(c"PetscLogHandlers")))
+    let (add, handlers) = (ADD.get().zip(handlers()))
         .ok_or("this PETSc has neither kind of log callback; stagelog knows 3.18 to 3.26")?;
-    // SAFETY: PETSc's array has that many slots of that size.
-    let is_free = |slot| unsafe { *(slots as *const usize).add(slot * HANDLERS.1) } == 0;
-    if !(0..HANDLERS.0).any(is_free) {
+    if handlers == HANDLERS.0 {
         return Err("PETSc's four log handlers are all in use; leave out one of its -log options");
     }
     // SAFETY: it has this type, and the last two callbacks may be null.
@@ -246,10 +251,14 @@ hook!(PetscLogSet(begin: usize, end: usize) after {
     POINTERS.get().copied().flatten().into_iter().for_each(replace_pointers);
 });
 
-// Up to 3.19 this looks at a pointer, and a program that got "yes" would not start PETSc's log.
-hook!(PetscLogIsActive(active: *mut c_int) after {
-    if matches!(POINTERS.get(), Some(Some(_))) && CHAINED[0].load(Relaxed) == 0 {
-        // SAFETY: PETSc has just written it, and in those versions a `PetscBool` is an `int`.
+// A program that got "yes" for our sake would not start PETSc's own log.
+hook!(PetscLogIsActive(active: *mut u8) after {
+    let is_only_ours = match POINTERS.get() {
+        Some(Some(_)) => CHAINED[0].load(Relaxed) == 0,
+        _ => HANDLING.load(Relaxed) && handlers() == Some(1),
+    };
+    if is_only_ours {
+        // SAFETY: PETSc has just written a `PetscBool` there, whose first byte has its value.
         unsafe { *active = 0 };
     }
 });

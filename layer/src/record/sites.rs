@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::attach;
+use super::memo::Memo;
 use super::names::Name;
 use super::regions::{NO_REGION, RegionId};
 use super::thread::{Entry, Key, Thread};
@@ -50,8 +51,16 @@ struct Site {
 }
 
 /// A thread's sites, by node and address.
-#[derive(Default)]
-pub(crate) struct OwnSites(FxHashMap<(u32, usize), Arc<Site>>);
+pub(crate) struct OwnSites {
+    all: FxHashMap<(u32, usize), Arc<Site>>,
+    latest: Memo<Option<&'static Site>>,
+}
+
+impl Default for OwnSites {
+    fn default() -> Self {
+        Self { all: FxHashMap::default(), latest: Memo::new(None) }
+    }
+}
 
 /// Gives the name of the code at an address. It may read files.
 pub type Namer = Box<dyn Fn(usize) -> String + Send>;
@@ -95,20 +104,28 @@ impl Sites {
 impl Thread {
     #[inline(always)]
     fn with_site<R>(&mut self, node: &Node, address: usize, work: impl FnOnce(&Site) -> R) -> R {
-        match self.sites.0.get(&(node.index, address)) {
-            Some(site) => work(site),
-            None => work(self.add_site(node, address)),
-        }
+        // Addresses of code leave their top 16 bits free, and a thread has fewer nodes than that.
+        let key = u64::from(node.index) << 48 ^ address as u64;
+        work(match self.sites.latest.get(key).flatten() {
+            Some(site) => site,
+            None => self.find_site(key, node, address),
+        })
     }
 
     #[cold]
-    fn add_site(&mut self, node: &Node, address: usize) -> &Site {
-        let address = if self.sites.0.len() < 4 * limits::CALL_SITES { address } else { 0 };
-        self.sites.0.entry((node.index, address)).or_insert_with(|| {
+    fn find_site(&mut self, key: u64, node: &Node, address: usize) -> &Site {
+        let all = &mut self.sites.all;
+        let fits = all.len() < 4 * limits::CALL_SITES || all.contains_key(&(node.index, address));
+        let address = if fits { address } else { 0 };
+        let site = all.entry((node.index, address)).or_insert_with(|| {
             let site = Arc::new(Site { region: node.region, address, ..Site::default() });
             self.shared.sites.all.lock().push(site.clone());
             site
-        })
+        });
+        // SAFETY: `all` keeps the site for as long as `latest`, beside it, keeps the reference.
+        let site = unsafe { &*Arc::as_ptr(site) };
+        self.sites.latest.insert(key, Some(site));
+        site
     }
 
     /// Gives the call's node and ticks, if it was open.
@@ -145,16 +162,20 @@ impl Recorder {
     /// As [`Recorder::end`], for a call that moved something or has a site.
     #[inline(always)]
     pub fn end_call(&self, name: Name, call: Call) {
-        attach::with(self.shared(), |thread| {
-            let ended = thread.exit_call(name, call.bytes).filter(|_| call.site != 0);
-            let Some((node, ticks)) = ended else { return };
-            thread.with_site(node, call.site, |site| {
-                site.calls.add(1);
-                site.ticks.add(ticks);
-                site.messages.add(call.messages);
-                site.bytes.add(call.bytes);
-            });
-        });
+        attach::with(
+            self.shared(),
+            #[inline(always)]
+            |thread| {
+                let ended = thread.exit_call(name, call.bytes).filter(|_| call.site != 0);
+                let Some((node, ticks)) = ended else { return };
+                thread.with_site(node, call.site, |site| {
+                    site.calls.add(1);
+                    site.ticks.add(ticks);
+                    site.messages.add(call.messages);
+                    site.bytes.add(call.bytes);
+                });
+            },
+        );
     }
 
     /// Counts a call that is too short to time, and its bytes. Its time stays with its caller.

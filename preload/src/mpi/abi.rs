@@ -1,6 +1,7 @@
 //! What differs between the families of MPI, and the questions that hooks ask of any.
 
 use std::ffi::c_int;
+use std::sync::OnceLock;
 
 use crate::real::{self, Real, symbol};
 
@@ -63,6 +64,7 @@ pub fn out<T>(place: &mut T) -> usize {
 }
 
 /// The `int` that `question` writes to the address that it is given.
+#[inline(always)]
 fn answer(question: impl FnOnce(usize) -> bool) -> Option<usize> {
     let mut answer: c_int = -1;
     question(out(&mut answer)).then(|| usize::try_from(answer).ok())?
@@ -97,8 +99,9 @@ impl Abi {
     /// Not cached, since a freed handle is soon another communicator's.
     #[inline]
     pub fn spans_all(&self, communicator: Handle) -> bool {
+        static WORLD_SIZE: OnceLock<Option<usize>> = OnceLock::new();
         communicator == self.world
-            || size(communicator).is_some_and(|ranks| size(self.world) == Some(ranks))
+            || size(communicator) == *WORLD_SIZE.get_or_init(|| size(self.world))
                 && !is_inter(communicator)
     }
 
@@ -141,12 +144,10 @@ pub fn peers(communicator: Handle) -> Option<usize> {
     }
 }
 
-/// The bytes of `count` items. A null datatype aborts the program, and may come with no items.
-#[inline]
-pub fn bytes(count: u64, datatype: Handle) -> u64 {
+#[inline(always)]
+pub fn type_size(datatype: Handle) -> u64 {
     let mut size: i64 = 0;
-    let known = count > 0 && ask!("Type_size_x", datatype, out(&mut size));
-    if known { count.saturating_mul(size.max(0) as u64) } else { 0 }
+    if ask!("Type_size_x", datatype, out(&mut size)) { size.max(0) as u64 } else { 0 }
 }
 
 /// How many items a finished receive got, if that is a whole number that fits an `int`.

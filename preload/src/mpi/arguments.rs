@@ -1,19 +1,40 @@
 //! A call's arguments, by position, as the types that MPI gives them.
 
-use super::abi::{self, Abi, Handle};
-use crate::entry::WORDS;
+use std::cell::Cell;
 
-pub struct Arguments {
-    pub words: [usize; WORDS],
+use super::abi::{self, Abi, Handle};
+use crate::entry::Frame;
+
+pub struct Arguments<'a> {
+    pub frame: &'a Frame,
     pub abi: &'static Abi,
     /// Whether counts are `MPI_Count`.
-    pub large: bool,
+    large: bool,
+    /// The datatype last asked about, and its size.
+    sized: Cell<Option<(Handle, u64)>>,
 }
 
-impl Arguments {
+impl<'a> Arguments<'a> {
+    #[inline(always)]
+    pub fn new(frame: &'a Frame, abi: &'static Abi, large: bool) -> Self {
+        Self { frame, abi, large, sized: Cell::new(None) }
+    }
+
+    /// The bytes of `count` items. A null datatype aborts the program, and may come with no items.
+    #[inline(always)]
+    pub fn bytes_of(&self, count: u64, datatype: Handle) -> u64 {
+        let size = match self.sized.get() {
+            _ if count == 0 => return 0,
+            Some((known, size)) if known == datatype => size,
+            _ => abi::type_size(datatype),
+        };
+        self.sized.set(Some((datatype, size)));
+        count.saturating_mul(size)
+    }
+
     #[inline(always)]
     pub fn int(&self, at: usize) -> i32 {
-        self.words[at] as i32
+        self.frame.word(at) as i32
     }
 
     /// Whether the rank here is a real one, and not `MPI_PROC_NULL` or `MPI_ROOT`.
@@ -23,24 +44,28 @@ impl Arguments {
     }
 
     pub fn is_in_place(&self, at: usize) -> bool {
-        self.words[at] == self.abi.in_place
+        self.frame.word(at) == self.abi.in_place
     }
 
     #[inline(always)]
     pub fn handle(&self, at: usize) -> Handle {
-        if self.abi.narrow_handles { self.words[at] as u32 as usize } else { self.words[at] }
+        if self.abi.narrow_handles {
+            self.frame.word(at) as u32 as usize
+        } else {
+            self.frame.word(at)
+        }
     }
 
     #[inline(always)]
     pub fn count(&self, at: usize) -> u64 {
-        let count = if self.large { self.words[at] as i64 } else { self.int(at).into() };
+        let count = if self.large { self.frame.word(at) as i64 } else { self.int(at).into() };
         count.max(0) as u64
     }
 
     /// The bytes of the count here, of the datatype that follows it.
     #[inline(always)]
     pub fn bytes(&self, at: usize) -> u64 {
-        abi::bytes(self.count(at), self.handle(at + 1))
+        self.bytes_of(self.count(at), self.handle(at + 1))
     }
 
     /// # Safety
@@ -63,7 +88,7 @@ impl Arguments {
     unsafe fn element(&self, at: usize, index: usize, is_wide: bool) -> i64 {
         // SAFETY: as the callers promise. A null array is the program's error, for MPI to report.
         unsafe {
-            match self.words[at] {
+            match self.frame.word(at) {
                 0 => 0,
                 array if is_wide => *(array as *const i64).add(index),
                 array => (*(array as *const i32).add(index)).into(),

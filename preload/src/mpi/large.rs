@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use super::abi::Abi;
 use super::arguments::Arguments;
 use super::shapes::Shape;
-use crate::entry::{self, WORDS};
+use crate::entry::{self, Frame};
 use crate::real::Real;
 
 /// The same in every family.
@@ -17,13 +17,14 @@ const MPI_ERR_COUNT: usize = 2;
 ///
 /// # Safety
 ///
-/// `words` are valid arguments for the `_c` form of `narrow`, which has this shape.
+/// `frame` is that of a call of the `_c` form of `narrow`, which has this shape.
 #[cold]
-pub unsafe fn emulate(narrow: &Real, shape: &Shape, mut words: [usize; WORDS]) -> usize {
+pub unsafe fn emulate(narrow: &Real, shape: &Shape, frame: &Frame) -> usize {
+    let mut words = frame.words();
     // Its own, since this must work in a process that records nothing too.
     static ABI: OnceLock<Option<Abi>> = OnceLock::new();
     let (positions, length) = match ABI.get_or_init(Abi::detect) {
-        Some(abi) => (shape.arrays)(&Arguments { words, abi, large: true }),
+        Some(abi) => (shape.arrays)(&Arguments::new(frame, abi, true)),
         None => (&[][..], 0),
     };
     let positions = positions.iter().copied().filter(|&at| length > 0 && words[at] != 0);

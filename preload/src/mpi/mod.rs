@@ -13,6 +13,7 @@ mod requests;
 mod shapes;
 
 use std::cell::Cell;
+use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -23,8 +24,8 @@ use stagelog::table::{Call, shielded};
 
 use self::abi::Abi;
 use self::arguments::Arguments;
-use self::shapes::Shape;
-use crate::entry::{self, Frame, Handler, WORDS};
+use self::shapes::{Moved, Shape};
+use crate::entry::{self, Frame, Handler};
 use crate::real::Real;
 use crate::sink::{self, Region};
 use crate::symbols;
@@ -44,9 +45,16 @@ thread_local! {
     static STATE: State = const { State { inside: Cell::new(false), fortran_caller: Cell::new(0) } };
 }
 
+/// As `STATE.with`, which is not inlined around a long closure.
+#[inline(always)]
+fn with_state<R>(work: impl FnOnce(&State) -> R) -> R {
+    // SAFETY: it has no destructor, so it lasts as long as this thread.
+    work(unsafe { &*STATE.with(std::ptr::from_ref) })
+}
+
 /// Whether the calling thread is in an MPI call.
 pub fn is_inside() -> bool {
-    STATE.with(|state| state.inside.get())
+    with_state(|state| state.inside.get())
 }
 
 pub fn is_starting() -> bool {
@@ -64,7 +72,7 @@ impl<T: Copy> Drop for Restore<'_, T> {
 
 /// Runs `work` as a part of MPI, whose own calls and I/O are not recorded.
 fn as_mpi<R>(work: impl FnOnce() -> R) -> R {
-    STATE.with(|state| {
+    with_state(|state| {
         let _inside = Restore(&state.inside, state.inside.replace(true));
         work()
     })
@@ -98,14 +106,14 @@ struct Hook {
 impl Hook {
     /// # Safety
     ///
-    /// `words` are valid arguments for this hook's symbol.
+    /// `frame` is that of a call of this hook's symbol.
     #[inline(always)]
-    unsafe fn forward(&self, words: [usize; WORDS]) -> usize {
+    unsafe fn forward(&self, frame: &Frame) -> usize {
         // SAFETY: as the caller promises.
         unsafe {
             match (self.real.get(), &self.narrow) {
-                (None, Some(narrow)) => large::emulate(narrow, &self.function.shape, words),
-                _ => entry::call(self.real.require(), words),
+                (None, Some(narrow)) => large::emulate(narrow, &self.function.shape, frame),
+                _ => entry::call(self.real.require(), frame.words()),
             }
         }
     }
@@ -121,13 +129,13 @@ impl Hook {
         frame: &Frame,
         record: impl FnOnce(&'static Abi, usize) -> usize,
     ) -> usize {
-        STATE.with(|state| match ABI.get().filter(|_| !state.inside.get()) {
+        with_state(|state| match ABI.get().filter(|_| !state.inside.get()) {
             Some(abi) => {
                 let _inside = Restore(&state.inside, state.inside.replace(true));
                 record(abi, state.caller(frame))
             }
             // SAFETY: as the caller promises.
-            None => unsafe { self.forward(frame.words()) },
+            None => unsafe { self.forward(frame) },
         })
     }
 }
@@ -152,19 +160,20 @@ fn succeeded(result: usize) -> bool {
 unsafe extern "C-unwind" fn timed(hook: &'static Hook, frame: &Frame) -> usize {
     let Function { region, region_for_all, shape } = hook.function;
     let record = |abi, site| {
-        let mut arguments = Arguments { words: frame.words(), abi, large: hook.narrow.is_some() };
-        let mut status = [0usize; 8];
-        if let Some(at) = shape.status.filter(|&at| arguments.words[at] == abi.status_ignore) {
-            arguments.words[at] = status.as_mut_ptr().expose_provenance();
+        let arguments = Arguments::new(frame, abi, hook.narrow.is_some());
+        let mut status = MaybeUninit::<[usize; 8]>::uninit();
+        if let Some(at) = shape.status.filter(|&at| frame.word(at) == abi.status_ignore) {
+            frame.argument(at).set(status.as_mut_ptr().expose_provenance());
         }
         let is_for_all = shape.holds_all.is_some_and(|test| shielded(|| test(&arguments)));
         let (sink, name) = (sink::get(), if is_for_all { region_for_all } else { region }.name());
         (sink.begin)(name);
         // SAFETY: the arguments are the caller's, but for a status that outlives the call.
-        let result = unsafe { hook.forward(arguments.words) };
+        let result = unsafe { hook.forward(frame) };
         // Only a call that succeeded has shown its handles to be valid.
-        let moved = shielded(|| succeeded(result).then(|| (shape.moved)(&arguments)));
-        (sink.end_call)(name, &Call { site, ..moved.unwrap_or_default() });
+        let moved = || shielded(|| (shape.moved)(&arguments));
+        let Moved { messages, bytes } = if succeeded(result) { moved() } else { Moved::default() };
+        (sink.end_call)(name, &Call { site, messages, bytes });
         result
     };
     // SAFETY: this is a handler.
@@ -177,7 +186,7 @@ unsafe extern "C-unwind" fn polled(hook: &'static Hook, frame: &Frame) -> usize 
         let (sink, name) = (sink::get(), hook.function.region.name());
         let is_timed = (sink.begin_poll)(name, site);
         // SAFETY: the arguments are the caller's.
-        let result = unsafe { hook.forward(frame.words()) };
+        let result = unsafe { hook.forward(frame) };
         if is_timed {
             (sink.end_poll)(name, site);
         }
@@ -190,10 +199,10 @@ unsafe extern "C-unwind" fn polled(hook: &'static Hook, frame: &Frame) -> usize 
 /// `MPI_Request_free`, after which the handle may come to mean another request.
 unsafe extern "C-unwind" fn freeing(hook: &'static Hook, frame: &Frame) -> usize {
     if let Some(abi) = ABI.get() {
-        shielded(|| requests::forget(&Arguments { words: frame.words(), abi, large: false }));
+        shielded(|| requests::forget(&Arguments::new(frame, abi, false)));
     }
     // SAFETY: the arguments are the caller's.
-    unsafe { hook.forward(frame.words()) }
+    unsafe { hook.forward(frame) }
 }
 
 /// `MPI_Abort`, which runs no exit handler in some MPIs.
@@ -206,23 +215,23 @@ unsafe extern "C-unwind" fn aborting(hook: &'static Hook, frame: &Frame) -> usiz
         (sink.abandon)();
     }
     // SAFETY: the arguments are the caller's.
-    as_mpi(|| unsafe { hook.forward(frame.words()) })
+    as_mpi(|| unsafe { hook.forward(frame) })
 }
 
 /// A Fortran binding, which goes on to call a C function from inside the MPI library.
 unsafe extern "C-unwind" fn from_fortran(hook: &'static Hook, frame: &Frame) -> usize {
-    STATE.with(|state| {
+    with_state(|state| {
         let caller = &state.fortran_caller;
         let _caller = Restore(caller, caller.replace(state.caller(frame)));
         // SAFETY: the arguments are the caller's.
-        unsafe { hook.forward(frame.words()) }
+        unsafe { hook.forward(frame) }
     })
 }
 
 /// `MPI_Init`, which starts the run. It ends the first lap, so that the next can be compared.
 unsafe extern "C-unwind" fn starting(hook: &'static Hook, frame: &Frame) -> usize {
     // SAFETY: the arguments are the caller's.
-    let forward = || unsafe { hook.forward(frame.words()) };
+    let forward = || unsafe { hook.forward(frame) };
     if ABI.get().is_some() || STARTING.swap(true, Relaxed) {
         return forward();
     }
@@ -232,7 +241,7 @@ unsafe extern "C-unwind" fn starting(hook: &'static Hook, frame: &Frame) -> usiz
     let sink = sink::get();
     name.into_iter().for_each(|name| (sink.begin)(name));
     let result = forward();
-    let call = Call { site: STATE.with(|state| state.caller(frame)), ..Call::default() };
+    let call = Call { site: with_state(|state| state.caller(frame)), ..Call::default() };
     name.into_iter().for_each(|name| (sink.end_call)(name, &call));
     if is_recording && succeeded(result) {
         shielded(|| abi.map_or_else(join_unknown, join));

@@ -4,16 +4,21 @@
 //! A call counts the data that this rank hands over or asks for. An argument that MPI ignores, as
 //! with `MPI_IN_PLACE` or away from the root, may hold anything, and is never looked at.
 
-use stagelog::table::Call;
-
 use super::abi::{self, Handle};
 use super::arguments::Arguments;
 use super::requests;
 
+/// Two words, so that it is returned in registers.
+#[derive(Clone, Copy, Default)]
+pub struct Moved {
+    pub messages: u64,
+    pub bytes: u64,
+}
+
 #[derive(Clone, Copy)]
 pub struct Shape {
     /// What a call that has succeeded moved.
-    pub moved: fn(&Arguments) -> Call,
+    pub moved: fn(&Arguments) -> Moved,
     /// Whether no rank of the run can leave before all have arrived. All ranks get one answer.
     pub holds_all: Option<fn(&Arguments) -> bool>,
     /// A status that `moved` reads.
@@ -25,7 +30,7 @@ pub struct Shape {
 }
 
 impl Shape {
-    const fn moving(counts: &'static [usize], moved: fn(&Arguments) -> Call) -> Self {
+    const fn moving(counts: &'static [usize], moved: fn(&Arguments) -> Moved) -> Self {
         Self { moved, counts, ..PLAIN }
     }
 
@@ -35,7 +40,7 @@ impl Shape {
 }
 
 pub const PLAIN: Shape = Shape {
-    moved: |_| Call::default(),
+    moved: |_| Moved::default(),
     holds_all: None,
     status: None,
     counts: &[],
@@ -43,13 +48,12 @@ pub const PLAIN: Shape = Shape {
 };
 
 #[inline(always)]
-fn message(bytes: u64) -> Call {
-    Call { site: 0, messages: 1, bytes }
+fn message(bytes: u64) -> Moved {
+    Moved { messages: 1, bytes }
 }
 
-pub fn sum(calls: impl IntoIterator<Item = Call>) -> Call {
-    calls.into_iter().fold(Call::default(), |sum, call| Call {
-        site: 0,
+pub fn sum(calls: impl IntoIterator<Item = Moved>) -> Moved {
+    calls.into_iter().fold(Moved::default(), |sum, call| Moved {
         messages: sum.messages + call.messages,
         bytes: sum.bytes.saturating_add(call.bytes),
     })
@@ -57,22 +61,22 @@ pub fn sum(calls: impl IntoIterator<Item = Call>) -> Call {
 
 /// One message of `bytes`, if the argument at `rank` names a real rank.
 #[inline(always)]
-fn with_rank(call: &Arguments, rank: usize, bytes: impl FnOnce() -> u64) -> Call {
-    if call.is_rank(rank) { message(bytes()) } else { Call::default() }
+fn with_rank(call: &Arguments, rank: usize, bytes: impl FnOnce() -> u64) -> Moved {
+    if call.is_rank(rank) { message(bytes()) } else { Moved::default() }
 }
 
 /// As [`with_rank`], for a source, which may also be `MPI_ANY_SOURCE`.
 #[inline(always)]
-fn with_source(call: &Arguments, source: usize, bytes: impl FnOnce() -> u64) -> Call {
-    if call.int(source) == call.abi.proc_null { Call::default() } else { message(bytes()) }
+fn with_source(call: &Arguments, source: usize, bytes: impl FnOnce() -> u64) -> Moved {
+    if call.int(source) == call.abi.proc_null { Moved::default() } else { message(bytes()) }
 }
 
 /// The bytes that arrived, of the count at `count`.
 #[inline(always)]
 fn arrived(call: &Arguments, count: usize, status: usize) -> u64 {
     let (room, datatype) = (call.count(count), call.handle(count + 1));
-    let items = (room > 0).then(|| abi::items(call.words[status], datatype)).flatten();
-    abi::bytes(items.unwrap_or(room), datatype)
+    let items = (room > 0).then(|| abi::items(call.frame.word(status), datatype)).flatten();
+    call.bytes_of(items.unwrap_or(room), datatype)
 }
 
 // Point to point, and one-sided.
@@ -110,9 +114,9 @@ pub const PUT: Shape = Shape { counts: &[1, 5], ..SEND };
 pub const GET_ACCUMULATE: Shape =
     Shape::moving(&[1, 4, 8], |call| with_rank(call, 6, || call.bytes(4)));
 pub const FETCH: Shape =
-    Shape::moving(&[], |call| with_rank(call, 3, || abi::bytes(1, call.handle(2))));
+    Shape::moving(&[], |call| with_rank(call, 3, || call.bytes_of(1, call.handle(2))));
 pub const SWAP: Shape =
-    Shape::moving(&[], |call| with_rank(call, 4, || abi::bytes(1, call.handle(3))));
+    Shape::moving(&[], |call| with_rank(call, 4, || call.bytes_of(1, call.handle(3))));
 
 // Collectives.
 
@@ -130,13 +134,13 @@ fn counts(call: &Arguments, counts: usize, length: Option<usize>) -> impl Iterat
 fn none_is_empty(call: &Arguments, at: usize, datatype: usize, communicator: usize) -> bool {
     spans_all(call, communicator)
         && counts(call, at, abi::size(call.handle(communicator))).all(|count| count > 0)
-        && abi::bytes(1, call.handle(datatype)) > 0
+        && call.bytes_of(1, call.handle(datatype)) > 0
 }
 
 /// This rank's own part, in the array at `at`.
 fn own_part(call: &Arguments, at: usize, datatype: usize, communicator: usize) -> u64 {
     let up_to_own = abi::rank(call.handle(communicator)).map(|rank| rank + 1);
-    abi::bytes(counts(call, at, up_to_own).last().unwrap_or(0), call.handle(datatype))
+    call.bytes_of(counts(call, at, up_to_own).last().unwrap_or(0), call.handle(datatype))
 }
 
 /// The arrays at `arrays`, on the rank that the argument at `root` names.
@@ -150,15 +154,19 @@ fn at_root(call: &Arguments, arrays: &'static [usize], root: usize) -> (&'static
     (arrays, abi::peers(communicator).filter(|_| is_root).unwrap_or(0))
 }
 
-fn to_each(ranks: Option<usize>, bytes: u64) -> Call {
+fn to_each(ranks: Option<usize>, bytes: u64) -> Moved {
     let messages = ranks.filter(|_| bytes > 0).unwrap_or(0) as u64;
-    Call { site: 0, messages, bytes: bytes.saturating_mul(messages) }
+    Moved { messages, bytes: bytes.saturating_mul(messages) }
 }
 
 /// A message for each block that is not empty. `datatype` gets a block's index.
-fn blocks(counts: impl Iterator<Item = u64>, datatype: impl Fn(usize) -> Handle) -> Call {
+fn blocks(
+    call: &Arguments,
+    counts: impl Iterator<Item = u64>,
+    datatype: impl Fn(usize) -> Handle,
+) -> Moved {
     let full = counts.enumerate().filter(|&(_, count)| count > 0);
-    sum(full.map(|(index, count)| message(abi::bytes(count, datatype(index)))))
+    sum(full.map(|(index, count)| message(call.bytes_of(count, datatype(index)))))
 }
 
 /// Where an all-to-all call's counts are: in place, the receiving side describes both.
@@ -166,13 +174,13 @@ fn side(call: &Arguments) -> usize {
     if call.is_in_place(0) { 5 } else { 1 }
 }
 
-fn varying(call: &Arguments, ranks: Option<usize>) -> Call {
-    blocks(counts(call, side(call), ranks), |_| call.handle(side(call) + 2))
+fn varying(call: &Arguments, ranks: Option<usize>) -> Moved {
+    blocks(call, counts(call, side(call), ranks), |_| call.handle(side(call) + 2))
 }
 
-fn mixed(call: &Arguments, ranks: Option<usize>) -> Call {
+fn mixed(call: &Arguments, ranks: Option<usize>) -> Moved {
     // SAFETY: the array of datatypes is as long as that of counts.
-    blocks(counts(call, side(call), ranks), |index| unsafe {
+    blocks(call, counts(call, side(call), ranks), |index| unsafe {
         call.handle_in(side(call) + 2, index)
     })
 }
@@ -191,7 +199,7 @@ pub const ALL_REDUCE: Shape =
 pub const REDUCE_SCATTER_BLOCK: Shape =
     Shape { moved: |call| to_each(abi::size(call.handle(5)), call.bytes(2)), ..ALL_REDUCE };
 pub const REDUCE_SCATTER: Shape = Shape {
-    moved: |call| blocks(counts(call, 2, abi::size(call.handle(5))), |_| call.handle(3)),
+    moved: |call| blocks(call, counts(call, 2, abi::size(call.handle(5))), |_| call.handle(3)),
     holds_all: Some(|call| none_is_empty(call, 2, 3, 5)),
     arrays: |call| (&[2], abi::size(call.handle(5)).unwrap_or(0)),
     ..PLAIN
@@ -240,7 +248,7 @@ pub const ALL_TO_ALL_V: Shape = Shape {
 pub const ALL_TO_ALL_W: Shape =
     Shape { moved: |call| mixed(call, abi::peers(call.handle(8))), ..ALL_TO_ALL_V };
 
-fn to_neighbours(call: &Arguments, communicator: usize) -> Call {
+fn to_neighbours(call: &Arguments, communicator: usize) -> Moved {
     let neighbours = call.abi.neighbours(call.handle(communicator));
     to_each(neighbours, if neighbours > Some(0) { call.bytes(1) } else { 0 })
 }
@@ -254,8 +262,8 @@ pub const NEIGHBOURS_W: Shape =
 
 // Files. A read may end early, and says so in its status.
 
-fn stored(bytes: u64) -> Call {
-    Call { bytes, ..Call::default() }
+fn stored(bytes: u64) -> Moved {
+    Moved { messages: 0, bytes }
 }
 
 pub const FILE: Shape = Shape::moving(&[2], |call| stored(call.bytes(2)));
