@@ -12,6 +12,11 @@ use tempfile::TempDir;
 use crate::build::clean_command;
 use crate::{Host, Job, Mpi, repository};
 
+/// Open MPI 5 refuses to join hosts over loopback. So it gets a network that leads nowhere, whose
+/// interface has the name that every launch is told to use.
+const OWN_NETWORK: &str = "ip link set lo name loop up; ip link add lo type veth peer name far
+    ip address add 10.9.0.1/24 dev lo; ip link set lo up; ip link set far up; exec \"$@\"";
+
 /// An installed MPI: Debian's, or one from conda-forge.
 #[derive(Clone, Debug)]
 pub struct Stack {
@@ -83,7 +88,10 @@ impl Stack {
         for family in ["OMPI", "MPICH"] {
             command.env(format!("{family}_CC"), "cc").env(format!("{family}_FC"), "gfortran");
         }
-        command.arg("-Wl,--allow-shlib-undefined");
+        if let Some(prefix) = &self.prefix {
+            command.env("HOME", prefix).arg("-Wl,--allow-shlib-undefined");
+            command.arg(format!("-Wl,-rpath,{}/lib", prefix.display()));
+        }
         command
     }
 
@@ -94,11 +102,22 @@ impl Stack {
 
     /// The program at this path, on `ranks` ranks of this machine.
     pub fn job(&self, ranks: u32, program: &str) -> Job {
-        Job::new(self.family, ranks, program).launched_by(self.tool("mpiexec"))
+        self.launching(Job::new(self.family, ranks, program))
     }
 
     /// The program at this path, on simulated hosts.
     pub fn job_on(&self, hosts: impl IntoIterator<Item = Host>, program: &str) -> Job {
-        Job::on_hosts(self.family, hosts, program).launched_by(self.tool("mpiexec"))
+        self.launching(Job::on_hosts(self.family, hosts, program))
+    }
+
+    fn launching(&self, job: Job) -> Job {
+        let job = job.launched_by(self.tool("mpiexec"));
+        let Some(prefix) = self.prefix.as_ref().filter(|_| self.family == Mpi::OpenMpi) else {
+            return job;
+        };
+        let job = job.launcher_option("--prefix").launcher_option(prefix.to_str().unwrap());
+        // SAFETY: the call has no arguments.
+        let as_root = if unsafe { libc::geteuid() } == 0 { "--net" } else { "--map-root-user" };
+        job.under(["unshare", "--net", as_root, "sh", "-ec", OWN_NETWORK, "sh"])
     }
 }
