@@ -34,7 +34,7 @@ def matcher(label: str, value: str) -> str:
 
 
 def select(metric: str, **labels: str) -> str:
-    """The series of the metric that has this name in `stagelog::export::catalogue`."""
+    """The series of the metric that has this name in `stagelog::metrics::catalogue`."""
     entry = CATALOGUE[metric]
     if unknown := labels.keys() - set(entry["labels"]):
         raise KeyError(f"{entry['name']} has no label {unknown}")

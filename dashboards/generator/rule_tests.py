@@ -50,6 +50,15 @@ def finishing(it: Minute) -> dict[str, object]:
     return {"finished": it.number == FAULT, "reports": it.number <= FAULT}
 
 
+def first_checkpoint(minutes: int) -> Story:
+    """Rank 0 is somewhere new, while the others wait where they often have."""
+    return together(
+        from_fault(last=minutes, steps=0),
+        from_fault((0,), last=minutes, repeating=False),
+        from_fault((1, 2, 3), last=minutes, waiting=1),
+    )
+
+
 STUCK = together(from_fault(steps=0), from_fault((0, 2, 3), waiting=1))
 SLOWER = from_fault(steps=3)
 
@@ -64,6 +73,13 @@ FIRING: list[tuple[str, Story, int, str]] = [
     ("RankLost", from_fault(reports=False), 121, "4 of its ranks went silent."),
     ("RankLost", lambda it: {"reports": it.rank != 3}, 12, "1 of its ranks went silent."),
     ("RunHung", STUCK, 140, "no rank has ended a region for 31m 0s."),
+    (
+        "RunHung",
+        from_fault(steps=0, repeating=False, waiting=1),
+        140,
+        "no rank has ended a region for 31m 0s.",
+    ),
+    ("RunHung", first_checkpoint(MINUTES), 180, "no rank has ended a region for 1h 11m 0s."),
     ("StepsSlower", SLOWER, 150, "flow takes 2.0 times as long."),
     (
         "Imbalance",
@@ -105,6 +121,7 @@ QUIET: list[tuple[str, Story]] = [
     ("RankLost", lambda it: finishing(it) if it.rank == 3 else {}),
     ("RankLost", from_fault(last=4, reports=False)),
     ("RunHung", together(from_fault(steps=0, repeating=False), from_fault((1, 2, 3), waiting=1))),
+    ("RunHung", first_checkpoint(12)),
     ("RunHung", lambda it: {"steps": 0, "repeating": False}),
     ("RunHung", lambda it: {"steps": int(it.number in (1, 20, 80, 190))}),
     ("StepsSlower", from_fault(last=12, steps=1)),

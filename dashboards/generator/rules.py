@@ -97,10 +97,18 @@ def worst(label: str, record: str) -> str:
 
 def stoppages() -> list[Rule]:
     pause = f"min {BY_RUN} ({PAUSE})"
+    interval = f"max {BY_RUN} ({of_ranks('INTERVAL')})"
+    repeating = f"{BY_RUN} ({of_ranks('REPEATING')} and {PAUSE}) == 1"
+    # One rank's first checkpoint looks like a hang, so that takes far longer to count as one.
+    unusual = [
+        f"min {repeating}",
+        f"max {BY_RUN} ({BUSY}) < 0.01",
+        f"max {repeating} and {pause} > 360 * {interval}",
+    ]
     hung = [
-        f"{pause} > 5 + 30 * max {BY_RUN} ({of_ranks('INTERVAL')})",
+        f"{pause} > 5 + 30 * {interval}",
         f"{pause} > 4 * max {BY_RUN} ({of_ranks('LONGEST_PAUSE')})",
-        f"max {BY_RUN} ({of_ranks('REPEATING')} and {PAUSE}) == 1",
+        f"({' or '.join(unusual)})",
         RUNNING,
     ]
     return [

@@ -50,8 +50,10 @@ groups:
   - alert: StagelogRunHung
     expr: min by (job, run) (rank:stagelog_pause_seconds:last) > 5 + 30 * max by (job, run) (stagelog_interval_seconds{rank!=""})
       and min by (job, run) (rank:stagelog_pause_seconds:last) > 4 * max by (job, run) (stagelog_longest_pause_seconds{rank!=""})
-      and max by (job, run) (stagelog_in_repeated_region{rank!=""} and rank:stagelog_pause_seconds:last)
-      == 1 and run:stagelog_running_ranks:count
+      and (min by (job, run) (stagelog_in_repeated_region{rank!=""} and rank:stagelog_pause_seconds:last)
+      == 1 or max by (job, run) (rank:stagelog_busy:ratio15m) < 0.01 or max by (job, run) (stagelog_in_repeated_region{rank!=""}
+      and rank:stagelog_pause_seconds:last) == 1 and min by (job, run) (rank:stagelog_pause_seconds:last)
+      > 360 * max by (job, run) (stagelog_interval_seconds{rank!=""})) and run:stagelog_running_ranks:count
     for: 0s
     labels:
       severity: critical

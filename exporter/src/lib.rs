@@ -37,6 +37,7 @@ pub mod figures;
 pub mod flat;
 pub mod health;
 pub mod identity;
+pub mod metrics;
 pub mod neighbours;
 pub mod options;
 pub mod report;

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::thread::sleep;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use stagelog::export::metrics::Ledger;
 use stagelog::export::{Backends, Exporter, Update};
 use stagelog::health::{Health, Trouble};
 use stagelog::identity::Identity;
+use stagelog::metrics::Ledger;
 use stagelog::settings::Settings;
 use stagelog_layer::snapshot::{Kind, Region, Row, Snapshot, Span, Trace};
 use tokio::runtime::{Builder, Runtime};

@@ -4,9 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use stagelog::export::metrics::{DEFAULT_SERIES, Frame, Ledger};
 use stagelog::health::Health;
 use stagelog::identity::Identity;
+use stagelog::metrics::{DEFAULT_SERIES, Frame, Ledger};
 use stagelog::options::default_interval;
 use stagelog::run::Writer;
 use stagelog_layer::next_traced;

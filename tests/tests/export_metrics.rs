@@ -4,7 +4,7 @@ use std::io::Write;
 use std::net::{TcpListener, TcpStream};
 use std::time::Instant;
 
-use stagelog::export::catalogue;
+use stagelog::metrics::catalogue;
 use stagelog_layer::snapshot::Value;
 use stagelog_tests::prometheus::{Gateway, Prometheus};
 use stagelog_tests::simulated::{FLOPS, PATIENT, Rank, identity, probe, settings};

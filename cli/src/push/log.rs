@@ -4,9 +4,9 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::Context;
 use sha2::{Digest, Sha256};
-use stagelog::export::catalogue::{self, Metric};
-use stagelog::export::metrics::Series;
 use stagelog::export::push::Totals;
+use stagelog::metrics::Series;
+use stagelog::metrics::catalogue::{self, Metric};
 use stagelog::summary::{Measures, Spread, Summary};
 
 /// The label `job` of a log that does not name its program.

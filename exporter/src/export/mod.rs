@@ -5,10 +5,7 @@
 // With a backend left out, parts of what the backends share go unused.
 #![cfg_attr(not(all(feature = "otlp", feature = "prometheus")), allow(dead_code))]
 
-pub mod catalogue;
 mod closing;
-pub mod ids;
-pub mod metrics;
 #[cfg(feature = "_http")]
 mod net;
 #[cfg(feature = "otlp")]
@@ -28,9 +25,9 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use self::closing::Closing;
-use self::metrics::{DEFAULT_SERIES, Frame, Ledger};
 use crate::health::Health;
 use crate::identity::Identity;
+use crate::metrics::{DEFAULT_SERIES, Frame, Ledger};
 use crate::settings::{SettingError, Settings};
 
 /// What a rank has to tell at one moment.

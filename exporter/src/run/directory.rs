@@ -12,7 +12,7 @@ use super::format::{FileError, Header};
 use super::pack::{self, Packer};
 use super::reader::{Details, History, Place, Rank, RankFile};
 use super::{rank_file_name, rank_of_file_name};
-use crate::export::metrics::Frame;
+use crate::metrics::Frame;
 
 /// How many files have a say in which launch a directory holds, so that a stray one is outvoted.
 const VOTERS: usize = 5;

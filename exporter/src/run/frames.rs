@@ -7,7 +7,7 @@ use std::io::Read;
 use super::format::{self, FileError, Sections};
 use super::history::History;
 use super::validate::decode;
-use crate::export::metrics::{Frame, StoredFrame, StoredSeries};
+use crate::metrics::{Frame, StoredFrame, StoredSeries};
 
 #[derive(Default)]
 pub(super) struct KeptFrames {

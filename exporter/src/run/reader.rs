@@ -10,7 +10,7 @@ use stagelog_layer::snapshot::{LapEnd, LapSample, Snapshot, Trace};
 use super::format::{self, FileError, Header, Sections};
 use super::history::with_names;
 use super::validate::{self, decode};
-use crate::export::metrics::Frame;
+use crate::metrics::Frame;
 
 /// How much is read of history and traces; four times what a writer keeps.
 const MAX_DETAIL_BYTES: u64 = 8 << 20;

@@ -12,9 +12,9 @@ use super::frames::KeptFrames;
 use super::history::History;
 use super::rank_file_name;
 use super::traces::KeptTraces;
-use crate::export::metrics::Frame;
 use crate::health::Trouble;
 use crate::identity::Identity;
+use crate::metrics::Frame;
 
 /// What totals, history and traces may take of a file's 2 MB. Laps take under 200 KB.
 const BUDGET_BYTES: usize = 1_690_000;

@@ -15,9 +15,9 @@ use super::network::Network;
 use super::store::Store;
 use super::{Plan, threads};
 use crate::export::Update;
-use crate::export::metrics::Ledger;
 use crate::health::{Health, warn};
 use crate::identity::Identity;
+use crate::metrics::Ledger;
 use crate::neighbours::Neighbours;
 use crate::options::WIDE_RUN;
 

@@ -11,9 +11,9 @@ use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span};
 use stagelog_layer::counters::counts_seconds;
 use stagelog_layer::snapshot::{self, FieldValue, Kind, MAIN_STAGE, OTHER, Snapshot, Trace};
 
-use crate::export::ids::{span_id, trace_id};
 use crate::export::net::pairs;
 use crate::identity::Identity;
+use crate::metrics::ids::{span_id, trace_id};
 use crate::settings::{SettingError, Settings};
 
 const SERVICE_NAME: &str = "service.name";

@@ -12,11 +12,11 @@ use reqwest::Method;
 use tokio::sync::{broadcast, watch};
 use tokio::task::JoinSet;
 
-use super::metrics::{Exemplar, Frame};
 use super::net::{Client, Failure, Family, Reply, Target, Verdict, parse_url};
 use super::wanted::{LISTEN, PUSHGATEWAY, REMOTE_WRITE};
 use super::{Backend, Context, Inlet, Probe};
 use crate::identity::Identity;
+use crate::metrics::{Exemplar, Frame};
 use crate::settings::{SettingError, Settings};
 
 /// Frames that wait for remote write. Past this the oldest go, which costs detail but no totals.

@@ -7,10 +7,10 @@ use bytes::Bytes;
 use reqwest::Method;
 
 use super::{Latest, request, text};
-use crate::export::metrics::{Frame, RankLabels};
 use crate::export::net::{Client, Failure, Target, with_retries};
 use crate::export::{Context, Probe};
 use crate::identity::Identity;
+use crate::metrics::{Frame, RankLabels};
 
 const OUTPUT: &str = "Pushgateway";
 

@@ -12,11 +12,11 @@ use tokio::sync::broadcast::error::RecvError;
 
 use super::request;
 use super::write_request::WriteRequest;
-use crate::export::catalogue::Kind;
 use crate::export::closing::Closing;
-use crate::export::metrics::{Exemplar, Frame, RankLabels};
 use crate::export::net::{Client, Failure, Target, Verdict, with_retries};
 use crate::export::{Context, Probe};
+use crate::metrics::catalogue::Kind;
+use crate::metrics::{Exemplar, Frame, RankLabels};
 
 const OUTPUT: &str = "remote write";
 const HEADERS: &[(&str, &str)] = &[

@@ -21,9 +21,9 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout, timeout_at};
 
 use super::{Latest, text};
-use crate::export::metrics::RankLabels;
 use crate::export::{Context, Probe};
 use crate::identity::Identity;
+use crate::metrics::RankLabels;
 
 const OUTPUT: &str = "scrape endpoint";
 pub const ACCEPTS: &str = "a port from 1 to 65535, or an address such as 0.0.0.0:9464";

@@ -10,8 +10,8 @@ use hyper::body::{self, Body};
 use prometheus::TextEncoder;
 use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
 
-use crate::export::catalogue::{self, Kind};
-use crate::export::metrics::{Frame, RankLabels, Series};
+use crate::metrics::catalogue::{self, Kind};
+use crate::metrics::{Frame, RankLabels, Series};
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 /// The encoder's model takes a kilobyte a series, so it gets a few at a time.

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use prost::encoding::{WireType, double, encode_key, encode_varint, encoded_len_varint, int64};
 
-use crate::export::metrics::{Exemplar, RankLabels, Series};
+use crate::metrics::{Exemplar, RankLabels, Series};
 
 const TIME_SERIES: u32 = 1;
 const LABELS: u32 = 1;
@@ -84,7 +84,7 @@ mod tests {
     use prost::Message;
 
     use super::*;
-    use crate::export::catalogue;
+    use crate::metrics::catalogue;
 
     #[derive(Message)]
     struct TimeSeries {

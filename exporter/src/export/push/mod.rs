@@ -22,11 +22,11 @@ use self::spans::Spans;
 use self::spool::Spool;
 use self::state::State;
 use super::closing::Closing;
-use super::metrics::{Frame, RankLabels, Series};
 use super::net::{Client, Failure, Target, with_retries};
 use super::otlp::Otlp;
 use super::prometheus::{Prometheus, pushgateway};
 use super::wanted;
+use crate::metrics::{Frame, RankLabels, Series};
 use crate::run::{FileError, Run};
 use crate::settings::{SettingError, Settings};
 

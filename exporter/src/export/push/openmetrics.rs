@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::spool::{Loaded, Report, Spool};
 use super::{Outcome, Totals};
-use crate::export::catalogue::{self, Kind, Metric};
+use crate::metrics::catalogue::{self, Kind, Metric};
 use crate::run::Run;
 
 /// Writes every sample that `stagelog push` would send, and gives notes on ranks that it lacks.

@@ -8,12 +8,12 @@ use stagelog_layer::snapshot::{Snapshot, Span, Trace};
 use super::state::State;
 use super::{Error, Outcome, Progress, Watcher};
 use crate::export::closing::Closing;
-use crate::export::ids::trace_id;
 use crate::export::net::{Verdict, with_retries};
 use crate::export::otlp::spans::{Resource, convert};
 use crate::export::otlp::wire::Wire;
 use crate::export::otlp::{MOST_BYTES_A_REQUEST, Otlp};
 use crate::identity::Identity;
+use crate::metrics::ids::trace_id;
 use crate::run::{Details, FileError, Run};
 
 /// More than a rank sends at once, since round trips cost more here than memory.

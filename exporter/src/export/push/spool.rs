@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use super::state::{Sent, SentOfRank, State};
 use super::{Outcome, Progress, Watcher};
-use crate::export::catalogue::Kind;
-use crate::export::metrics::{DEFAULT_SERIES, Exemplar, Frame, Ledger, RankLabels};
 use crate::health::Health;
+use crate::metrics::catalogue::Kind;
+use crate::metrics::{DEFAULT_SERIES, Exemplar, Frame, Ledger, RankLabels};
 use crate::run::{FileError, Run};
 
 pub struct Spool {

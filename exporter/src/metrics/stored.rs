@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use prost::Message;
 
 use super::{Frame, Series};
-use crate::export::catalogue;
+use crate::metrics::catalogue;
 
 /// A series is the name of its metric and the values of four labels.
 const WORDS: usize = 5;

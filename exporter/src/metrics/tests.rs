@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use stagelog_layer::snapshot::{Kind, Open, Region, Row, Value};
 
 use super::*;
-use crate::export::catalogue::Metric;
+use crate::metrics::catalogue::Metric;
 
 const SECOND: u64 = 1_000_000_000;
 

@@ -4,7 +4,9 @@
 
 mod account;
 mod budget;
+pub mod catalogue;
 mod exemplars;
+pub mod ids;
 mod series;
 mod stored;
 #[cfg(test)]
@@ -23,7 +25,6 @@ pub use self::exemplars::Exemplar;
 pub use self::series::{Frame, RankLabels, Series};
 use self::series::{Table, label};
 pub(crate) use self::stored::{StoredFrame, StoredSeries};
-use super::catalogue;
 use crate::flat::{self, FlatRow};
 use crate::health::{Health, Trouble};
 

@@ -3,8 +3,8 @@
 use stagelog_layer::snapshot::{Snapshot, Trace};
 
 use super::Series;
-use crate::export::{catalogue, ids};
 use crate::identity::Identity;
+use crate::metrics::{catalogue, ids};
 
 /// One traced call of an outermost stage.
 #[derive(Clone, Debug)]

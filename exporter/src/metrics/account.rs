@@ -5,8 +5,8 @@ use std::sync::Arc;
 use stagelog_layer::snapshot::OTHER;
 
 use super::series::{Series, label};
-use crate::export::catalogue::{self, Metric};
 use crate::flat::FlatRow;
+use crate::metrics::catalogue::{self, Metric};
 
 /// The columns of an account. The performance counters follow these.
 pub const COLUMNS: [&Metric; 10] = [

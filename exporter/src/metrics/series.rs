@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::export::catalogue::{Metric, RANK_LABELS};
 use crate::identity::Identity;
+use crate::metrics::catalogue::{Metric, RANK_LABELS};
 
 /// Stands for an empty name, since Prometheus takes an empty label for a missing one.
 const UNNAMED: &str = "(unnamed)";
