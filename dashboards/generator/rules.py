@@ -103,7 +103,7 @@ def stoppages() -> list[Rule]:
     unusual = [
         f"min {repeating}",
         f"max {BY_RUN} ({BUSY}) < 0.01",
-        f"max {repeating} and {pause} > 360 * {interval}",
+        f"max {repeating} and {pause} > 3600",
     ]
     hung = [
         f"{pause} > 5 + 30 * {interval}",

@@ -53,7 +53,7 @@ groups:
       and (min by (job, run) (stagelog_in_repeated_region{rank!=""} and rank:stagelog_pause_seconds:last)
       == 1 or max by (job, run) (rank:stagelog_busy:ratio15m) < 0.01 or max by (job, run) (stagelog_in_repeated_region{rank!=""}
       and rank:stagelog_pause_seconds:last) == 1 and min by (job, run) (rank:stagelog_pause_seconds:last)
-      > 360 * max by (job, run) (stagelog_interval_seconds{rank!=""})) and run:stagelog_running_ranks:count
+      > 3600) and run:stagelog_running_ranks:count
     for: 0s
     labels:
       severity: critical
