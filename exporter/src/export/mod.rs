@@ -31,11 +31,12 @@ use crate::metrics::{DEFAULT_SERIES, Frame, Ledger};
 use crate::settings::{SettingError, Settings};
 
 /// What a rank has to tell at one moment.
+#[derive(Clone)]
 pub struct Update {
     /// Its totals.
     pub snapshot: Arc<Snapshot>,
     /// The traces completed since the last update. They index the snapshot's regions.
-    pub traces: Vec<Trace>,
+    pub traces: Arc<Vec<Trace>>,
     /// Whether this is the run's last update.
     pub finished: bool,
     /// Its metrics, once a [`Ledger`] has made them.
@@ -45,7 +46,17 @@ pub struct Update {
 impl Update {
     /// One without metrics.
     pub fn new(snapshot: Arc<Snapshot>, traces: Vec<Trace>, finished: bool) -> Self {
-        Self { snapshot, traces, finished, frame: None }
+        Self { snapshot, traces: Arc::new(traces), finished, frame: None }
+    }
+
+    /// Takes over the traces of an earlier update that it replaces.
+    pub(crate) fn succeed(&mut self, earlier: Option<Update>) {
+        let Some(earlier) = earlier.filter(|earlier| !earlier.traces.is_empty()) else { return };
+        // At the end of a run, the other may have been taken a moment later after all.
+        let regions = self.snapshot.regions.len() as u32;
+        let known = |trace: &Trace| trace.spans.iter().all(|span| span.region < regions);
+        let traces = Arc::unwrap_or_clone(earlier.traces).into_iter().filter(known);
+        Arc::make_mut(&mut self.traces).splice(..0, traces);
     }
 
     /// Adds the metrics. The rank's file and its backends get the same, so that `stagelog push`
@@ -123,9 +134,9 @@ pub struct Exporter {
 
 impl Exporter {
     /// Queues an update for every backend, and never waits.
-    pub fn send(&self, mut update: Update) {
+    pub fn send(&self, update: Update) {
         for inlet in &self.inlets {
-            inlet(&mut update);
+            inlet(&update);
         }
     }
 
@@ -146,7 +157,7 @@ struct Context {
 }
 
 /// Takes a backend's part of an update. Dropping it tells the tasks that no more will come.
-type Inlet = Box<dyn Fn(&mut Update) + Send + Sync>;
+type Inlet = Box<dyn Fn(&Update) + Send + Sync>;
 type Probe = (String, Pin<Box<dyn Future<Output = Result<(), String>> + Send>>);
 
 trait Backend: Send + Sync {

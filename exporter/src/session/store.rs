@@ -72,14 +72,17 @@ impl Store {
         let (written, answer) = oneshot::channel();
         let Some(mailbox) = &self.0 else { return answer };
         let mut mail = mailbox.mail.lock();
-        let unwritten = mail.update.take().map(|update| (update.traces, update.frame));
-        let (mut traces, frame) = unwritten.unwrap_or_default();
-        if traces.iter().map(|trace| trace.spans.len()).sum::<usize>() < WAITING_SPANS {
-            traces.extend_from_slice(&update.traces);
+        let (mut update, unwritten) = (update.clone(), mail.update.take());
+        if let Some(unwritten) = &unwritten {
+            update.frame = update.frame.or_else(|| unwritten.frame.clone());
+            if unwritten.traces.iter().map(|trace| trace.spans.len()).sum::<usize>()
+                >= WAITING_SPANS
+            {
+                update.traces = Arc::default();
+            }
         }
-        let (snapshot, finished) = (update.snapshot.clone(), update.finished);
-        mail.update =
-            Some(Update { snapshot, traces, finished, frame: update.frame.clone().or(frame) });
+        update.succeed(unwritten);
+        mail.update = Some(update);
         mail.written = Some(written);
         mailbox.changed.notify_one();
         answer

@@ -4,7 +4,6 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use stagelog_layer::Recorder;
-use stagelog_layer::snapshot::Trace;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
@@ -97,10 +96,7 @@ impl Ticker {
         if let Some((mut ending, Outputs { store, network, mut ledger, unsent })) =
             ending.zip(outputs)
         {
-            let regions = ending.update.snapshot.regions.len() as u32;
-            let traces = unsent.into_iter().flat_map(|update| update.traces);
-            let known = |trace: &Trace| trace.spans.iter().all(|span| span.region < regions);
-            ending.update.traces.splice(..0, traces.filter(known));
+            ending.update.succeed(unsent);
             health.count_cpu_time();
             ending.update = ending.update.with_frame(&mut ledger, &health);
             Closing { identity, health, store, report: options.report, wants_traces }
@@ -145,7 +141,7 @@ impl Outputs {
     /// The file comes first, since the process may have only moments left.
     async fn save_now(&mut self, recorder: &Recorder, health: &Health, progress: Progress) {
         let mut update = snapshot(recorder);
-        update.traces.splice(..0, self.unsent.take().into_iter().flat_map(|unsent| unsent.traces));
+        update.succeed(self.unsent.take());
         // Fails only if the asker has stopped waiting.
         let _ = progress.send(());
         if recorder.is_finished() {

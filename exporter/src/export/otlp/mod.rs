@@ -55,7 +55,7 @@ impl Backend for Otlp {
         Box::new(move |update| {
             latest.send_replace(update.snapshot.clone());
             let mut lost = 0;
-            for trace in std::mem::take(&mut update.traces) {
+            for trace in update.traces.iter() {
                 let (bytes, spans) = (trace.encode_to_vec(), trace.spans.len());
                 let weight = (bytes.len() + size_of::<Queued>()).try_into().unwrap_or(u32::MAX);
                 let permit = room.clone().try_acquire_many_owned(weight);
