@@ -91,8 +91,7 @@ unsafe fn chain(which: usize, event: c_int, thread: c_int, [a, b, c, d]: [Object
     }
 }
 
-// PETSc's own callback comes first at both ends, as it does from 3.20. So both logs time one begin
-// or end of the other's, and the barrier of `-log_sync` lies outside the event in both.
+// Our region lies around PETSc's own callbacks, so that its log does not time our readings.
 unsafe extern "C-unwind" fn on_begin(
     event: c_int,
     thread: c_int,
@@ -101,13 +100,12 @@ unsafe extern "C-unwind" fn on_begin(
     c: Object,
     d: Object,
 ) -> c_int {
-    // SAFETY: PETSc is the caller.
-    let result = unsafe { chain(0, event, thread, [a, b, c, d]) };
     if let Some(name) = name_if_active(event) {
         count_flops();
         (sink::get().begin)(name);
     }
-    result
+    // SAFETY: PETSc is the caller.
+    unsafe { chain(0, event, thread, [a, b, c, d]) }
 }
 
 unsafe extern "C-unwind" fn on_end(

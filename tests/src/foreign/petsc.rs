@@ -97,7 +97,7 @@ pub fn agrees_on_tutorials(stack: &Stack, installed: Option<&Path>) {
             let again = if strays.is_empty() { break } else { attempt() };
             strays.retain(|event, _| again.contains_key(event));
         }
-        assert!(strays.is_empty(), "{name}: {strays:#?}");
+        assert!(strays.is_empty(), "{name} on {stack:?}: {strays:#?}");
     }
 }
 
