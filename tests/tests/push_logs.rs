@@ -42,3 +42,22 @@ fn a_logs_totals_arrive_under_their_own_name_and_maxima_are_no_ranks() {
         130.68
     );
 }
+
+#[test]
+fn a_log_pushed_twice_is_stored_once_and_another_cannot_take_its_name() {
+    let (server, home) = (Prometheus::shipped(None), tempfile::tempdir().unwrap());
+    let push = |log: &str| {
+        let mut command = stagelog();
+        command.args(["push", "--run", "one"]).arg(repository().join("cli/tests/logs").join(log));
+        command.env("HOME", home.path()).env_remove("XDG_STATE_HOME");
+        let output = command.env("STAGELOG_REMOTE_WRITE", server.url()).output().unwrap();
+        (output.status.success(), String::from_utf8(output.stderr).unwrap())
+    };
+    for _ in 0..2 {
+        let (is_sent, said) = push("petsc-csv/errors.csv");
+        assert!(is_sent, "{said}");
+    }
+    assert_eq!(server.value("max(count_over_time(stagelog_seconds_total{run='one'}[1h]))"), 2.0);
+    let (is_sent, said) = push("petsc-text/gpu.txt");
+    assert!(!is_sent && said.contains("give another --run"), "{said}");
+}

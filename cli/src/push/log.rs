@@ -5,29 +5,40 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use anyhow::Context;
 use sha2::{Digest, Sha256};
 use stagelog::export::push::Totals;
+use stagelog::identity::Launch;
 use stagelog::metrics::Series;
 use stagelog::metrics::catalogue::{self, Metric};
+use stagelog::settings::Settings;
 use stagelog::summary::{Measures, Spread, Summary};
 
 /// The label `job` of a log that does not name its program.
 const UNKNOWN_JOB: &str = "imported";
 
-#[derive(Default, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 #[group(skip)]
 pub struct Options {
     /// For a log: the run's name [default: the file's name and a hash of its figures]
-    #[arg(long, value_name = "NAME")]
-    run: Option<String>,
+    #[arg(long, value_name = "NAME", value_parser = run_name)]
+    pub(super) run: Option<String>,
     /// For a log: when the run ended, as 2026-03-01T12:00:00Z, Unix seconds or "2h ago"
     /// [default: now]
     #[arg(long, value_name = "TIME", value_parser = moment)]
-    at: Option<SystemTime>,
+    pub(super) at: Option<SystemTime>,
 }
 
 impl Options {
     pub fn are_given(&self) -> bool {
         self.run.is_some() || self.at.is_some()
     }
+}
+
+fn run_name(text: &str) -> anyhow::Result<String> {
+    anyhow::ensure!(!text.trim().is_empty(), "a run needs a name");
+    let mut settings = Settings::default();
+    settings.set("STAGELOG_RUN", text);
+    Launch::detect(&settings)
+        .map_err(|why| anyhow::anyhow!("the rules are the same as for {why}"))?;
+    Ok(text.into())
 }
 
 fn moment(text: &str) -> anyhow::Result<SystemTime> {
@@ -39,11 +50,19 @@ fn moment(text: &str) -> anyhow::Result<SystemTime> {
     moment.context("write it like 2026-03-01T12:00:00Z (in UTC), 1772366400 or \"2h ago\"")
 }
 
-/// Many logs are called `log.txt`, and two must never become one run.
-fn own_name(summary: &Summary) -> String {
-    let figures = (&summary.seconds, &summary.stages, &summary.events);
-    let hash = Sha256::digest(serde_json::to_vec(&figures).expect("all keys are text"));
-    format!("{}-{:02x}{:02x}{:02x}{:02x}", summary.run, hash[0], hash[1], hash[2], hash[3])
+/// Tells one log's figures from another's.
+pub(super) fn fingerprint(summary: &Summary) -> String {
+    hash(&(&summary.seconds, &summary.stages, &summary.events))
+}
+
+pub(super) fn hash(value: &impl serde::Serialize) -> String {
+    let hash = Sha256::digest(serde_json::to_vec(value).expect("all keys are text"));
+    hash[..12].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The run's name. Many logs are called `log.txt`, and two must never become one run.
+pub(super) fn name(summary: &Summary, options: &Options) -> String {
+    options.run.clone().unwrap_or_else(|| format!("{}-{:.8}", summary.run, fingerprint(summary)))
 }
 
 #[derive(Default)]
@@ -108,7 +127,7 @@ pub fn totals(summary: &Summary, options: &Options) -> Vec<Totals> {
         let labels = [("thread", "main"), ("stage", &*event.stage), ("event", &*event.name)];
         figures.add_row(&labels, &event.measures);
     }
-    let run = options.run.clone().unwrap_or_else(|| own_name(summary));
+    let run = name(summary, options);
     let job = if summary.job.is_empty() { UNKNOWN_JOB } else { &summary.job };
     let parts = [(None, figures.means), (Some("max"), figures.maxima)].into_iter();
     let totals =

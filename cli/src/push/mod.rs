@@ -1,6 +1,7 @@
 //! `stagelog push`.
 
 pub mod log;
+mod receipt;
 
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
@@ -15,6 +16,7 @@ use stagelog::run::{OpenError, Run};
 use stagelog::settings::Settings;
 
 use crate::source::{self, Source};
+use receipt::Receipt;
 
 const EXAMPLES: &str = "\
 The settings name the backends, as they do for a run:
@@ -57,7 +59,7 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     if !arguments.follow {
         let pusher = Pusher::new(&settings, &state, Memory::UntilDone)?;
-        return runtime.block_on(push_once(&pusher, arguments, out));
+        return runtime.block_on(push_once(&pusher, arguments, &settings, &state, out));
     }
     let pusher = Pusher::new(&settings, &state, Memory::Always)?;
     let path = match &arguments.path[..] {
@@ -77,7 +79,13 @@ fn state_folder(arguments: &Arguments, settings: &Settings) -> anyhow::Result<Pa
     arguments.state.clone().or_else(standard).context("there is no home folder: give --state")
 }
 
-async fn push_once(pusher: &Pusher, given: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
+async fn push_once(
+    pusher: &Pusher,
+    given: &Arguments,
+    settings: &Settings,
+    state: &Path,
+    out: &mut impl Write,
+) -> anyhow::Result<()> {
     // A run's summary is of no use here, so it is left empty.
     let no_ranks = |run: &Run| Ok(source::summarise(run, &[]));
     let source = Source::open_with(&given.path, &given.source, no_ranks)?;
@@ -88,8 +96,15 @@ async fn push_once(pusher: &Pusher, given: &Arguments, out: &mut impl Write) -> 
         }
         Some(run) => (source.summary.run, pusher.run(run, progress_bar()).await),
         None => {
-            let totals = log::totals(&source.summary, &given.log);
-            (totals[0].run.clone(), pusher.totals(totals).await)
+            let receipt = Receipt::new(&source.summary, &given.log, settings, state)?;
+            let totals = log::totals(&source.summary, &receipt.options);
+            let (name, end) = (totals[0].run.clone(), totals[0].end);
+            let mut outcome = pusher.totals(totals).await;
+            if outcome.complete {
+                receipt.keep();
+            }
+            outcome.errors.iter_mut().for_each(|error| advise_on_log(error, &given.log, end));
+            (name, outcome)
         }
     };
     outcome.notes.iter().for_each(warn);
@@ -97,6 +112,18 @@ async fn push_once(pusher: &Pusher, given: &Arguments, out: &mut impl Write) -> 
     out.flush()?;
     let errors: Vec<_> = outcome.errors.iter().map(Error::to_string).collect();
     if errors.is_empty() { Ok(()) } else { bail!("{}", errors.join("\n")) }
+}
+
+/// A log has no time of its own, so its backfill needs the one that it was given.
+fn advise_on_log(error: &mut Error, options: &log::Options, end: SystemTime) {
+    let Error::TooOld { reason, .. } = error else { return };
+    let at = humantime::format_rfc3339_seconds(end);
+    let run = if options.run.is_some() { " --run NAME" } else { "" };
+    *error = Error::Backend(format!(
+        "the server refused the log as too old: {reason}\n\
+         Prometheus takes it if `storage.tsdb.out_of_order_time_window` is longer than its age.\n\
+         Or write a file for backfill: `stagelog report --format openmetrics --at {at}{run} PATH`."
+    ));
 }
 
 fn sent(run: &str, outcome: &Outcome) -> String {

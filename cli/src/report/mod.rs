@@ -60,6 +60,8 @@ pub struct Arguments {
     #[arg(long)]
     watch: bool,
     #[command(flatten)]
+    log: crate::push::log::Options,
+    #[command(flatten)]
     source: source::Options,
 }
 
@@ -97,6 +99,11 @@ impl Subject {
         ensure!(
             source.run.is_some() || arguments.part.is_whole(),
             "--rank, --from, --to and --last need a stagelog run; a log holds only totals"
+        );
+        ensure!(
+            !arguments.log.are_given()
+                || (source.run.is_none() && arguments.format == Format::Openmetrics),
+            "--run and --at are for a log with --format openmetrics"
         );
         Ok(Self { source, selection })
     }

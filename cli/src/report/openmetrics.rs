@@ -12,7 +12,7 @@ use crate::push::log;
 pub fn write(subject: &Subject, arguments: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
     let Some(run) = &subject.source.run else {
         subject.source.warn();
-        let totals = log::totals(&subject.source.summary, &log::Options::default());
+        let totals = log::totals(&subject.source.summary, &arguments.log);
         return Ok(push::openmetrics_of_totals(totals, out)?);
     };
     ensure!(
