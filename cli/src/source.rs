@@ -51,7 +51,7 @@ impl Source {
             [path] if is_log(path) => return log(paths),
             [path] => match Run::open(listed(path).as_ref().unwrap_or(path)) {
                 Err(error @ OpenError::NoRun(_)) => match &import::in_folder(path)[..] {
-                    [] => return Err(error.into()),
+                    [] => bail!("{error}, nor Cactus's per-rank files. For a PETSc log, name the file"),
                     files => return log(files),
                 },
                 outcome => outcome?,

@@ -1,5 +1,6 @@
 //! `stagelog diff`: what changed between two runs, or how three or more scale.
 
+mod by_name;
 mod changes;
 mod gate;
 mod gpu;
@@ -114,7 +115,8 @@ struct Judged<T> {
 
 pub fn run(arguments: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
     let open = |path| Whole::open(path, &arguments.source);
-    let runs: Vec<Whole> = arguments.paths.iter().map(open).collect::<Result<_, _>>()?;
+    let mut runs: Vec<Whole> = arguments.paths.iter().map(open).collect::<Result<_, _>>()?;
+    by_name::align(&mut runs);
     if runs.len() > 2 || arguments.scaling.is_some() {
         let unknown = runs.iter().find(|run| run.ranks == 0).map(|run| &run.path);
         unknown.map_or(Ok(()), |path| {

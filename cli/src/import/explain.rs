@@ -9,6 +9,8 @@ use super::table::{MAIN, longer_first};
 const NOTABLE_SHARE: f64 = 0.05;
 /// An event is uneven from this ratio of its slowest rank to its fastest.
 const UNEVEN: f64 = 1.25;
+/// Work can explain a wait if its ranks differ by this share of what the wait's do.
+const LIKE_AMOUNT: f64 = 0.6;
 const MAX_FINDINGS: usize = 3;
 
 /// PETSc's events that do next to no work and end in a reduction or a receive.
@@ -129,8 +131,9 @@ fn waits(summary: &Summary) -> Vec<Finding> {
         let mut work = work.iter().filter(|event| event.stage == **stage);
         match wait {
             Some(wait) => {
-                let causes = work.filter(|work| could_cause(work, wait));
-                Some(waiting(wait, causes.min_by_key(|work| communicates(work)).copied()))
+                let alike = work.filter(|work| is_alike(work, wait));
+                let best = alike.min_by_key(|work| (share_slowest(work, wait), communicates(work)));
+                Some(waiting(wait, best.copied()))
             }
             None => work.next().map(|event| unevenness(event)),
         }
@@ -138,15 +141,18 @@ fn waits(summary: &Summary) -> Vec<Finding> {
     stages.iter().take(MAX_FINDINGS).filter_map(finding).collect()
 }
 
-/// Work explains a wait if it differs by a like amount, and not most on the rank that waits most.
-fn could_cause(work: &Event, wait: &Event) -> bool {
-    let slowest = |event: &Event| event.measures.seconds.max_rank;
+/// Whether the work is uneven by enough to explain the wait.
+fn is_alike(work: &Event, wait: &Event) -> bool {
     // A matrix product has its own wait for neighbours inside.
     let holds_wait =
         work.name.starts_with("Mat") && wait.name.ends_with("End") && communicates(work);
-    !holds_wait
-        && gap(work) >= gap(wait) / 3.0
-        && (slowest(work).is_none() || slowest(work) != slowest(wait))
+    !holds_wait && gap(work) >= gap(wait) * LIKE_AMOUNT
+}
+
+/// Work that is longest on the rank that waits most is not what that rank waits for.
+fn share_slowest(work: &Event, wait: &Event) -> bool {
+    let slowest = |event: &Event| event.measures.seconds.max_rank;
+    slowest(work).is_some() && slowest(work) == slowest(wait)
 }
 
 /// Such an event may be uneven only because it has a wait inside.
@@ -163,21 +169,32 @@ fn span(event: &Event) -> String {
     format!("{} on the fastest rank and {} on {slowest}", time(min), time(max))
 }
 
-fn waiting(wait: &Event, cause: Option<&Event>) -> Finding {
+fn waiting(wait: &Event, alike: Option<&Event>) -> Finding {
     let message = format!(
         "{} is most likely waiting for other ranks, not working: it takes {}, and no rank can \
          finish it before the others arrive.",
         title(wait),
         span(wait)
     );
-    let Some(cause) = cause else {
-        let message = message
-            + " No work is uneven enough to explain it: look at code that has no event, or at \
-               ranks that share cores.";
+    let Some(cause) = alike.filter(|work| !share_slowest(work, wait)) else {
+        let why = alike.map_or("No work is uneven enough to explain it".into(), |work| {
+            format!(
+                "{} is uneven by a like amount, but longest on that same rank, so it is not the \
+                 cause",
+                work.name
+            )
+        });
+        let message = format!(
+            "{message} {why}: look at code that has no event, or at ranks that share cores."
+        );
         return Finding { kind: "waiting".into(), ranks: Vec::new(), seconds: None, message };
     };
+    let doubt = match cause.measures.seconds.max_rank {
+        Some(_) => "",
+        None => " This goes by size alone; the CSV form names ranks, and can rule it out.",
+    };
     let message = format!(
-        "{message} The likely cause is the uneven {}, which takes {}: balance that.",
+        "{message} The likely cause is the uneven {}, which takes {}: balance that.{doubt}",
         cause.name,
         span(cause)
     );

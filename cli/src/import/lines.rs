@@ -15,6 +15,14 @@ const CHUNK: usize = 256 << 10;
 /// Every line that starts within so many bytes is looked at, cue or not.
 const PRELUDE: u64 = 256 << 10;
 
+/// How other compressed files start, and the command that prints each.
+const PACKED: [(&[u8], &str); 4] = [
+    (b"\xfd7zXZ\0", "xzcat"),
+    (b"BZh", "bzcat"),
+    (b"\x28\xb5\x2f\xfd", "zstdcat"),
+    (b"PK\x03\x04", "unzip -p"),
+];
+
 /// Each line that starts a table, or tells of the run, has one of these. None has a space in it,
 /// since mail and web pages change spaces, and none is common in a solver's output.
 #[rustfmt::skip]
@@ -53,8 +61,13 @@ pub struct Lines<'a> {
 impl<'a> Lines<'a> {
     pub fn new(mut input: impl Read + 'a) -> Result<Self> {
         let mut magic = Vec::new();
-        input.by_ref().take(2).read_to_end(&mut magic)?;
-        let gzipped = magic == [0x1f, 0x8b];
+        input.by_ref().take(6).read_to_end(&mut magic)?;
+        if let Some((_, tool)) = PACKED.iter().find(|(start, _)| magic.starts_with(start)) {
+            bail!(
+                "it is compressed, and only gzip is read: decompress it, or pipe `{tool}` into `stagelog report -`"
+            );
+        }
+        let gzipped = magic.starts_with(&[0x1f, 0x8b]);
         let input = io::Cursor::new(magic).chain(input);
         let input: Box<dyn Read> =
             if gzipped { Box::new(MultiGzDecoder::new(input)) } else { Box::new(input) };

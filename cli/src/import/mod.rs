@@ -35,6 +35,8 @@ use stagelog::summary::Summary;
 
 pub use cactus::files::in_folder;
 use choice::{Choice, Pick};
+pub use petsc::marks_stages;
+pub use tree::added;
 
 /// The path that stands for standard input.
 pub const STANDARD_INPUT: &str = "-";

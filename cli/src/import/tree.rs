@@ -140,7 +140,7 @@ impl Tree {
 }
 
 /// Sums and means add up. Extremes do not, since they may be of different ranks.
-fn added(a: Spread, b: Spread) -> Spread {
+pub fn added(a: Spread, b: Spread) -> Spread {
     let sum = |a: Option<f64>, b: Option<f64>| Some(a? + b?);
     Spread { sum: sum(a.sum, b.sum), ..lone(sum(a.mean, b.mean)) }
 }

@@ -63,22 +63,26 @@ impl Document {
     pub fn walk(&self, visitor: &mut impl Visitor, table: &mut Table) -> Result<()> {
         // A figure or tag at the very end may be only a part of itself.
         let text = &self.text[..self.text.rfind('>').map_or(0, |last| last + 1)];
-        let mut reader = quick_xml::Reader::from_str(text);
-        // Unescaped names look like tags to the library, so ends are matched here.
-        let config = reader.config_mut();
-        (config.allow_dangling_amp, config.check_end_names) = (true, false);
+        let (mut reader, mut start) = (reader_of(text), 0);
         let mut open = Vec::new();
         let (mut line, mut counted) = (self.first_line, 0);
         loop {
             let event = reader.read_event();
-            let position = (reader.buffer_position() as usize).clamp(counted, text.len());
+            let position = (start + reader.buffer_position() as usize).clamp(counted, text.len());
             line += memchr::memchr_iter(b'\n', &text.as_bytes()[counted..position]).count() as u64;
             counted = position;
             let was_read = match event {
                 Ok(Event::Start(element)) if visitor.is_verbatim(element.name().0) => {
                     visitor.open(&element)?;
-                    let Ok(content) = reader.read_text(element.name()) else { return Ok(()) };
-                    visitor.text(&content)?;
+                    let Some((content, rest)) = verbatim(&text[position..], element.name().0)
+                    else {
+                        if table.is_whole || text[position..].contains("</") {
+                            table.refuse(line, "is not well-formed XML: its element has no end");
+                        }
+                        return Ok(());
+                    };
+                    (reader, start) = (reader_of(rest), text.len() - rest.len());
+                    visitor.text(content)?;
                     visitor.close(element.name().0).map(|()| true)?
                 }
                 Ok(Event::Start(element)) => {
@@ -107,4 +111,19 @@ impl Document {
             }
         }
     }
+}
+
+fn reader_of(text: &str) -> quick_xml::Reader<&[u8]> {
+    let mut reader = quick_xml::Reader::from_str(text);
+    // A reader may start within the document, so ends are matched by its caller.
+    let config = reader.config_mut();
+    (config.allow_dangling_amp, config.allow_unmatched_ends) = (true, true);
+    config.check_end_names = false;
+    reader
+}
+
+/// An open element's text, whatever marks it has, and what follows its end.
+fn verbatim<'a>(text: &'a str, element: &str) -> Option<(&'a str, &'a str)> {
+    let parts = text.split_once(&format!("</{element}>"));
+    parts.filter(|(content, _)| !content.contains(&format!("<{element}>")))
 }

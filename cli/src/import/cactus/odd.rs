@@ -44,8 +44,9 @@ fn odd_ranks(all: &[LogRank], work: &Work, wall: f64) -> Option<(f64, Finding)> 
         1 => time(extreme),
         _ => format!("{bound} {}", time(extreme)),
     };
+    let usual = if all.len() == 2 { "other" } else { "median" };
     let message = format!(
-        "In {}, {} spent {amount}, where the median rank spent {}.{effect}",
+        "In {}, {} spent {amount}, where the {usual} rank spent {}.{effect}",
         work.title,
         ranks(&odd),
         time(median)

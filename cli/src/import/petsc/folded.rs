@@ -12,16 +12,26 @@ use crate::import::tree::{ROOT, Tree};
 use crate::import::wrapping::Prefix;
 use crate::import::{cactus, limits};
 
+pub const FORMAT: &str = "PETSc flame graph";
 /// So many lines that have no stack, or mostly repeat themselves, are a solver's chatter.
 const MAX_DOUBTFUL_LINES: usize = 1000;
 /// The last line at which stacks may start that do not name the main stage.
 const LATEST_START: u64 = 2000;
 
-fn stack(text: &str) -> Option<(&str, i64)> {
+/// Takes off line numbers, time stamps and `host rank: `, which no heading may be there to show.
+fn without_stamps(text: &str) -> &str {
+    let stamps = pattern!(
+        r"^(\s*(\d+\t|\[?\d{4}-\d\d-\d\d[^ \t;]*\s|\[?([A-Z][a-z]{2}\s+\d+\s)?\d\d:\d\d:\d\d[^ \t;]*\s|[a-z][a-z.-]*\d[a-z0-9.-]*\s\d+:\s))*"
+    );
+    let text = Prefix::default().off(text);
+    Prefix::default().off(&text[stamps.find(text).map_or(0, |stamps| stamps.end())..])
+}
+
+fn stack<'a>(text: &'a str, prefix: &Prefix) -> Option<(&'a str, i64)> {
     let (frames, micros) =
         text.rsplit_once([' ', '\t']).filter(|_| text.len() < 16 * limits::ROW_LENGTH)?;
     let micros = micros.parse().ok()?;
-    let frames = Prefix::default().off(frames).trim_end();
+    let frames = without_stamps(prefix.off(frames)).trim_end();
     let is_name = frames.contains(char::is_alphabetic) && !frames.ends_with(['=', ':', ';', ',']);
     is_name.then_some((frames, micros))
 }
@@ -29,18 +39,29 @@ fn stack(text: &str) -> Option<(&str, i64)> {
 /// Such a line is no proof of a flame graph, so the reader hands over nothing without more.
 pub fn start(line: Line) -> Option<Box<dyn Reader>> {
     let may_start = line.number <= LATEST_START || line.text.contains(MAIN_STAGE);
-    let (frames, _) = may_start.then(|| stack(line.text))??;
+    let (frames, _) = may_start.then(|| stack(line.text, &Prefix::default()))??;
+    let shown = before_main_stage(frames).and_then(|_| Some(line.text.split_once(MAIN_STAGE)?.0));
+    let prefix = shown.map(Prefix::shown).unwrap_or_default();
+    let (frames, _) = stack(line.text, &prefix)?;
     Some(Box::new(Folded {
-        table: Table::new("PETSc flame graph", line.number),
+        table: Table::new(FORMAT, line.number),
         tree: Tree::default(),
         places: HashMap::new(),
         is_rooted: is_in_main_stage(frames),
+        has_own_prefix: shown.is_some(),
+        prefix,
         lines: 0,
         unended_line: None,
         has_stacks: false,
-        shares_frames: false,
+        has_nesting: false,
         has_foreign_lines: line.number > 1,
     }))
+}
+
+/// Any other prefix shows itself before the main stage. Mere words are part of a name.
+fn before_main_stage(frames: &str) -> Option<&str> {
+    let prefix = frames.split(';').next()?.strip_suffix(MAIN_STAGE)?;
+    prefix.contains(|c: char| !c.is_alphabetic() && c != ' ').then_some(prefix)
 }
 
 fn is_in_main_stage(frames: &str) -> bool {
@@ -51,13 +72,15 @@ struct Folded {
     table: Table,
     tree: Tree,
     places: HashMap<(usize, String), usize>,
+    prefix: Prefix,
+    has_own_prefix: bool,
     lines: usize,
     unended_line: Option<u64>,
     /// Whether every stack starts with the main stage, as it does in newer versions.
     is_rooted: bool,
     has_stacks: bool,
-    /// Whether a stack starts with a frame that an earlier line has.
-    shares_frames: bool,
+    /// Whether a stack lies within an earlier line's. PETSc writes a line for each caller.
+    has_nesting: bool,
     has_foreign_lines: bool,
 }
 
@@ -67,7 +90,8 @@ impl Reader for Folded {
         if super::start(line).is_some() || cactus::is_news(line) {
             return Ok(Step::Over);
         }
-        let Some((frames, micros)) = stack(line.text).filter(|(frames, _)| self.admits(frames))
+        let Some((frames, micros)) =
+            stack(line.text, &self.prefix).filter(|(frames, _)| self.admits(frames))
         else {
             self.has_foreign_lines = true;
             let is_piece = self.has_stacks && line.text.contains(';') && !line.text.contains("; ");
@@ -79,7 +103,9 @@ impl Reader for Folded {
         };
         let is_another = match self.is_rooted {
             true => frames == MAIN_STAGE && self.has_stacks,
-            false => is_in_main_stage(frames) || self.is_chatter(),
+            false => {
+                is_in_main_stage(frames) || before_main_stage(frames).is_some() || self.is_chatter()
+            }
         };
         if is_another {
             return Ok(Step::Over);
@@ -93,8 +119,11 @@ impl Reader for Folded {
     }
 
     fn finish(mut self: Box<Self>, tables: &mut Chooser) -> Result<()> {
-        let is_credible = self.shares_frames || (self.has_stacks && !self.has_foreign_lines);
-        if !self.is_rooted && (!is_credible || self.is_chatter()) {
+        let is_credible = match self.is_rooted {
+            true => self.has_stacks || !self.has_own_prefix,
+            false => (self.has_nesting || self.is_flat_graph()) && !self.is_chatter(),
+        };
+        if !is_credible {
             return Ok(());
         }
         self.table.is_whole = self.table.damaged.describe().is_none();
@@ -127,19 +156,25 @@ impl Folded {
         self.lines > MAX_DOUBTFUL_LINES && (!self.has_stacks || self.places.len() < self.lines / 2)
     }
 
+    /// Without nesting, only a file of nothing else, with one of PETSc's own events, is believed.
+    fn is_flat_graph(&self) -> bool {
+        let own = pattern!("^(Vec|Mat|KSP|PC|SNES|TS|DM|SF)[A-Z][A-Za-z]+$");
+        let has_own = self.places.keys().any(|(_, name)| own.is_match(name));
+        has_own && !self.has_foreign_lines && self.lines > 1 && self.places.len() >= self.lines
+    }
+
     fn admits(&self, frames: &str) -> bool {
         !self.is_rooted || is_in_main_stage(frames)
     }
 
     fn add(&mut self, frames: &str, micros: i64) -> Result<()> {
-        let is_stack = frames.contains(';');
-        self.has_stacks |= is_stack;
+        self.has_stacks |= frames.contains(';');
         self.lines += 1;
         let mut place = ROOT;
         for frame in frames.split(';').skip(self.is_rooted.into()) {
             let key = (place, frame.trim().to_owned());
             let known = self.places.get(&key).copied();
-            self.shares_frames |= is_stack && known.is_some();
+            self.has_nesting |= self.tree.nodes[place].measures.self_seconds.mean.is_some();
             place = match known {
                 Some(known) => known,
                 None => self.tree.add(place, frame, Measures::default())?,

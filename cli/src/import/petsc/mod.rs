@@ -8,6 +8,8 @@ mod row;
 mod text;
 mod xml;
 
+use stagelog::summary::Summary;
+
 use super::limits;
 use super::table::{Line, MAIN, Reader};
 
@@ -19,6 +21,12 @@ pub fn start(line: Line) -> Option<Box<dyn Reader>> {
     let by_rows =
         |line| csv::start(line).or_else(|| python::start(line)).or_else(|| text::start(line));
     xml::start(line).or_else(|| short.and_then(by_rows))
+}
+
+/// False for the forms in which a stage looks like an event.
+pub fn marks_stages(summary: &Summary) -> bool {
+    let mut tables = summary.source.iter().flat_map(|log| &log.tables);
+    !tables.any(|table| [xml::FORMAT, folded::FORMAT].contains(&table.format))
 }
 
 fn stage_name(name: &str) -> &str {

@@ -6,9 +6,9 @@ use anyhow::{Result, ensure};
 use indexmap::IndexMap;
 use stagelog::summary::{Measures, Missing, Spread, Tally, counter};
 
-use super::stage_name;
+use super::{MAIN_STAGE, stage_name};
 use crate::import::limits;
-use crate::import::table::{Table, percent_of};
+use crate::import::table::{MAIN, Namer, Table, percent_of};
 
 /// The name of the row that is a stage's total.
 pub const SUMMARY: &str = "summary";
@@ -27,10 +27,39 @@ pub enum Field {
 
 pub type Figures = [Option<f64>; 7];
 
+/// One stage or event over the ranks.
+#[derive(Default)]
+struct Row {
+    tallies: [Tally; 7],
+    /// The highest rank's figures, kept apart because the log may end within that rank.
+    highest: Option<(u32, Figures)>,
+}
+
+impl Row {
+    fn add(&mut self, rank: u32, figures: Figures) {
+        let is_highest = self.highest.is_none_or(|(highest, _)| rank >= highest);
+        let lower =
+            if is_highest { self.highest.replace((rank, figures)) } else { Some((rank, figures)) };
+        self.tally(lower);
+    }
+
+    fn tally(&mut self, of_rank: Option<(u32, Figures)>) {
+        let Some((rank, figures)) = of_rank else { return };
+        for (tally, figure) in self.tallies.iter_mut().zip(figures) {
+            figure.into_iter().for_each(|figure| tally.add(rank, figure));
+        }
+    }
+
+    fn without(mut self, left_out: Option<u32>) -> [Tally; 7] {
+        self.tally(self.highest.filter(|(rank, _)| Some(*rank) != left_out));
+        self.tallies
+    }
+}
+
 /// The rows of one stage and name. Two events may have one name; then each rank has two rows.
 #[derive(Default)]
 struct Namesakes {
-    tallies: Vec<[Tally; 7]>,
+    rows: Vec<Row>,
     latest_rank: Option<u32>,
     rows_of_that_rank: usize,
 }
@@ -64,25 +93,21 @@ impl Ranks {
     }
 
     pub fn add(&mut self, stage: &str, event: &str, rank: u32, figures: Figures) -> Result<()> {
-        let totals = self.rank(rank)?;
-        totals.rows += 1;
-        if event == SUMMARY {
-            totals.stage_seconds += figures[Field::Time as usize].unwrap_or(0.0);
-        }
+        self.rank(rank)?.rows += 1;
         self.has_idle_rows |= figures[Field::Count as usize] == Some(0.0);
-        let key = (stage_name(stage).into(), event.trim().into());
+        let key = (stage.trim().into(), event.trim().into());
         let namesakes = self.rows.entry(key).or_default();
         let is_repeat = namesakes.latest_rank.replace(rank) == Some(rank);
         namesakes.rows_of_that_rank = if is_repeat { namesakes.rows_of_that_rank + 1 } else { 0 };
-        if namesakes.rows_of_that_rank == namesakes.tallies.len() {
+        if namesakes.rows_of_that_rank == namesakes.rows.len() {
             limits::room_for_row(self.distinct)?;
             self.distinct += 1;
-            namesakes.tallies.push(Default::default());
+            namesakes.rows.push(Default::default());
         }
-        for (tally, figure) in
-            namesakes.tallies[namesakes.rows_of_that_rank].iter_mut().zip(figures)
-        {
-            figure.into_iter().for_each(|figure| tally.add(rank, figure));
+        namesakes.rows[namesakes.rows_of_that_rank].add(rank, figures);
+        // A later row of this name is an event.
+        if event == SUMMARY && !is_repeat {
+            self.rank(rank)?.stage_seconds += figures[Field::Time as usize].unwrap_or(0.0);
         }
         Ok(())
     }
@@ -104,30 +129,39 @@ impl Ranks {
     /// `is_cut` says that the log ends within a row.
     pub fn fill(self, table: &mut Table, is_cut: bool) -> Result<()> {
         let present: Vec<u32> = self.ranks.iter().filter(|r| r.1.rows > 0).map(|r| *r.0).collect();
-        let Some(last) = present.last() else { return Ok(()) };
+        let Some(&last) = present.last() else { return Ok(()) };
         let summary = &mut table.summary;
         summary.ranks = self.stated.unwrap_or(0).max(last + 1);
-        summary.missing_ranks =
-            (0..summary.ranks).filter(|r| present.binary_search(r).is_err()).collect();
-        if !summary.missing_ranks.is_empty() {
-            let why = "the log has no rows for them".into();
-            summary.missing.push(Missing { ranks: summary.missing_ranks.clone(), why });
+        table.is_whole = !is_cut && !self.ends_early() && last + 1 == summary.ranks;
+        // Only a like number of rows shows that the last rank of a cut log has all of its own.
+        let is_last_whole = self.has_idle_rows && present.len() > 1 && !self.ends_early();
+        let cut_rank = (!table.is_whole && !is_last_whole).then_some(last);
+        // With a part of one rank, each row would be over other ranks than the next.
+        let left_out = cut_rank.filter(|_| present.len() > 1);
+        let absent = (0..summary.ranks).filter(|r| present.binary_search(r).is_err()).collect();
+        let causes = [
+            (Vec::from_iter(left_out), "the log is cut short before the end of its rows"),
+            (absent, "the log has no rows for them"),
+        ];
+        for (ranks, why) in causes.into_iter().filter(|(ranks, _)| !ranks.is_empty()) {
+            summary.missing_ranks.extend(&ranks);
+            summary.missing.push(Missing { ranks, why: why.into() });
         }
-        let is_cut = is_cut || self.ends_early();
-        table.is_whole = !is_cut && last + 1 == summary.ranks;
-        // A rank without a row did nothing there, unless the log ended before that row.
-        let whole_ranks = present.len() as u32 - u32::from(is_cut);
-        summary.seconds = self.wall_time(if is_cut { Some(*last) } else { None });
+        summary.missing_ranks.sort_unstable();
+        // A rank without a row did nothing there.
+        let ranks = present.len() as u32 - u32::from(left_out.is_some());
+        summary.seconds = self.wall_time(cut_rank, &summary.missing_ranks);
         let wall = summary.seconds.mean;
-        for ((stage, event), namesakes) in &self.rows {
-            for (place, tallies) in namesakes.tallies.iter().enumerate() {
-                let Some(measures) = measures(tallies, whole_ranks, wall, event == SUMMARY) else {
-                    continue;
-                };
-                if event == SUMMARY && place == 0 {
-                    table.add_stage(stage, measures)?;
-                } else {
-                    table.add_event(stage, event, measures)?;
+        let mut namer = Namer::default();
+        let mut names = BTreeMap::from([(MAIN_STAGE.to_owned(), namer.unique("", MAIN))]);
+        for ((stage, event), namesakes) in self.rows {
+            let stage = names.entry(stage).or_insert_with_key(|s| namer.unique("", stage_name(s)));
+            for (place, row) in namesakes.rows.into_iter().enumerate() {
+                let is_stage = event == SUMMARY && place == 0;
+                match measures(&row.without(left_out), ranks, wall, is_stage) {
+                    Some(measures) if is_stage => table.add_stage(stage, measures)?,
+                    Some(measures) => table.add_event(stage, &event, measures)?,
+                    None => {}
                 }
             }
         }
@@ -137,9 +171,9 @@ impl Ranks {
     }
 
     /// As the log states it, or else the sum of the stages, which leave each other out.
-    fn wall_time(&self, cut_rank: Option<u32>) -> Spread {
+    fn wall_time(&self, cut_rank: Option<u32>, missing: &[u32]) -> Spread {
         let mut wall = Tally::default();
-        for (&number, rank) in &self.ranks {
+        for (&number, rank) in self.ranks.iter().filter(|r| missing.binary_search(r.0).is_err()) {
             let summed =
                 Some(rank.stage_seconds).filter(|&sum| sum > 0.0 && cut_rank != Some(number));
             rank.wall_seconds.or(summed).into_iter().for_each(|seconds| wall.add(number, seconds));

@@ -14,6 +14,7 @@ use crate::import::table::{Line, Reader, Step, Table, is_figure, number};
 use crate::import::tree::{ROOT, Tree};
 use crate::import::xml::{Document, Visitor};
 
+pub const FORMAT: &str = "PETSc nested XML";
 /// An event's rates, each a mean over ranks: the element, our name and the unit.
 const RATES: [(&str, &str, f64); 3] = [
     ("mflops", "mean_flops_per_second", 1e6),
@@ -26,7 +27,7 @@ const MAX_ROOT_CALLS: u32 = 16;
 
 pub fn start(line: Line) -> Option<Box<dyn Reader>> {
     let start = pattern!("<petscroot>").find(line.text)?.start();
-    let table = Table::new("PETSc nested XML", line.number);
+    let table = Table::new(FORMAT, line.number);
     Some(Box::new(Xml { table, document: Document::new(line, start) }))
 }
 

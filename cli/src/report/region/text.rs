@@ -127,7 +127,8 @@ impl Across {
 
     fn verdict(&self, odd: &[&Share], summary: &Summary) -> String {
         let Some(middle) = self.median_seconds else {
-            return "The source gives no figures by rank.".into();
+            return "Of a log, only this spread is kept: a table of ranks needs a stagelog run."
+                .into();
         };
         let side = |(word, above): (&str, bool)| {
             let group: Vec<&&Share> =

@@ -98,3 +98,33 @@ fn diff_sets_a_log_against_a_run_and_knows_what_an_excerpt_lacks() {
     assert_has(&String::from_utf8(output.stdout).unwrap(), &rows);
     assert_has(&String::from_utf8(output.stderr).unwrap(), &["excerpt"]);
 }
+
+#[test]
+fn diff_matches_by_name_where_a_log_marks_no_stages() {
+    let folder = Folder::new().with("run", &[solver(4.0)]);
+    fs::write(folder.path("flame"), "flow 1000000\nflow;solve 6000000\nmove;solve 2000000\n")
+        .unwrap();
+    let output = folder.command("diff --format json run flame").output().unwrap();
+    assert_has(&String::from_utf8(output.stderr).unwrap(), &["matched by name"]);
+    let diff: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    let solve = diff["events"].as_array().unwrap().iter().find(|row| row["name"] == "solve");
+    let seconds = &solve.unwrap()["seconds"];
+    assert!(seconds["before"] == 8.0 && seconds["after"] == 8.0, "{seconds}");
+}
+
+#[test]
+fn a_logs_backfill_takes_a_name_and_a_time() {
+    let folder = folder_with(&["petsc-text/gpu.txt"]);
+    let line = "report --format openmetrics --run old --at 1772366400 gpu.txt";
+    folder.assert_says(line, &["run=\"old\"", " 1772366400"]);
+    folder.assert_refuses("report --at 1772366400 gpu.txt", "--format openmetrics");
+    folder.assert_refuses("push --run a\\y gpu.txt", "STAGELOG_RUN");
+}
+
+#[test]
+fn what_is_not_read_gets_a_hint() {
+    assert_has(&why_not(b"\xfd7zXZ\0\0"), &["xzcat"]);
+    assert_has(&why_not("BZh91AY"), &["bzcat"]);
+    folder_with(&["petsc-text/gpu.txt"])
+        .assert_refuses("report .", "For a PETSc log, name the file");
+}

@@ -1,5 +1,6 @@
 //! Other tools' logs. The files in `tests/logs` are made by `solve.c` there, or made up.
 
+mod by_rank;
 mod cactus;
 mod commands;
 mod petsc;

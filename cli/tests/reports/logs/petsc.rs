@@ -130,3 +130,30 @@ fn namesakes_stay_apart() {
     let log = read(format!("VecSet 1 1.0 {TAIL}\nVecSet 2 1.0 {TAIL}\n"));
     assert_eq!(event(&log, "main", "VecSet (2)").calls.max, Some(2.0));
 }
+
+#[test]
+fn an_xml_name_may_hold_any_mark() {
+    let text = text_of("petsc-xml/unescaped.xml");
+    for name in ["r<tol check", "a<!--b", "it's <\"x", "a</b"] {
+        let log = read(text.replace("Solve<double> & co", name));
+        assert_eq!(region(&log, &[name]).seconds.mean, Some(9.0));
+        assert_eq!(event(&log, "main", "VecNorm").seconds.max, Some(8.0));
+    }
+    assert_has(&why_not(text.replace("& co</name>", "")), &["has no end"]);
+}
+
+#[test]
+fn chatter_is_no_flame_graph_and_a_prefix_is_no_name() {
+    for chatter in ["Loading; please wait 5\n", "a;b;c 1\nd;e;f 2\n", "a;b 1\na;c 2\n"] {
+        assert_has(&why_not(chatter), &["nor a log"]);
+    }
+    assert_eq!(read("Physics 750000\nVecDot 250000\n").seconds.mean, Some(1.0));
+    let (bare, rooted) = ("Solve 2000\nSolve;Level 2 3000\n", text_of("petsc-flame/rooted.out"));
+    let stamps = ["2026-03-01T12:00:0#.5Z ", "     #\t", "nid001234 #: ", "Mar 01 12:00:0# "];
+    let cases = stamps.into_iter().flat_map(|stamp| [(bare, stamp), (&*rooted, stamp)]);
+    for (text, prefix) in cases.chain([(&*rooted, "solver-# | ")]) {
+        let line = |(n, line): (usize, &str)| prefix.replace('#', &n.to_string()) + line + "\n";
+        let kept: String = text.lines().enumerate().map(line).collect();
+        assert_eq!(figures(&read(kept)), figures(&read(text)), "{prefix}");
+    }
+}

@@ -61,10 +61,7 @@ fn ways_to_keep(text: &str) -> Vec<(String, Vec<u8>)> {
     for prefix in
         ["> ", ">> > ", "    ", "\t", "[1,0]<stdout>:", "[0] ", " 0: ", "2026-03-01T12:00:00.5Z "]
     {
-        // A flame graph has no heading to show an unusual prefix.
-        if !(prefix.starts_with("2026") && text.contains("Main Stage;")) {
-            ways.push((format!("{prefix:?}"), each_line(text, |line| format!("{prefix}{line}"))));
-        }
+        ways.push((format!("{prefix:?}"), each_line(text, |line| format!("{prefix}{line}"))));
     }
     let mut ways: Vec<_> =
         ways.into_iter().map(|(way, text): (_, String)| (way, text.into_bytes())).collect();
