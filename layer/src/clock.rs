@@ -66,7 +66,7 @@ impl Clock {
         (0..3).map(attempt).min_by_key(|(width, _)| *width).expect("three attempts").1
     }
 
-    /// Takes 20 µs. Results need no calibration: each snapshot measures the rate since the last.
+    /// Takes 20 µs. Results need no calibration: each snapshot measures the rate since this.
     pub fn origin(&self) -> Origin {
         let first = self.moment();
         while first.instant.elapsed() < Duration::from_micros(20) {}

@@ -138,7 +138,7 @@ impl Recorder {
             laps: Default::default(),
             barriers: Barriers::default(),
             spare: Mutex::default(),
-            totals: Mutex::new(Totals::new(origin.moment, placement)),
+            totals: Mutex::new(Totals::new(placement)),
             finished: AtomicBool::new(false),
         });
         attach::with(&shared, |main| {
@@ -203,7 +203,7 @@ impl Recorder {
 
     /// The totals up to now, and the traces finished since the last snapshot.
     ///
-    /// Recording goes on meanwhile. No total falls from one snapshot to the next, estimates apart.
+    /// Recording goes on meanwhile. No total falls from one to the next, estimates apart.
     pub fn snapshot(&self) -> (Snapshot, Vec<Trace>) {
         attach::apart(|| self.0.totals.lock().take(&self.0, true))
     }

@@ -37,6 +37,16 @@ impl Keeper {
         self.keeping
     }
 
+    /// Whether the exit from an entry at `depth` changes nothing here.
+    #[inline(always)]
+    pub fn is_idle_at(&self, depth: usize) -> bool {
+        !self.keeping
+            && depth > 0
+            && self.frames.last().is_none_or(|frame| {
+                frame.depth + 1 < depth || frame.depth + 1 == depth && frame.link.trace.is_full()
+            })
+    }
+
     fn at(&self, depth: Option<usize>) -> Option<&Link> {
         self.frames.last().filter(|frame| Some(frame.depth) == depth).map(|frame| &frame.link)
     }

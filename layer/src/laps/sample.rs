@@ -20,11 +20,22 @@ pub(super) const KEPT_PARTS: usize = 16;
 /// A number in (0, 1] that looks random and is the same on every rank. Stored runs depend on it.
 #[inline]
 pub fn luck(lap: u64) -> f64 {
-    // SplitMix64.
+    ((luck_bits(lap) >> 11) as i64 + 1) as f64 / (1u64 << 53) as f64
+}
+
+/// `ticks` times [`luck`], rounded down, without touching the program's floating-point flags.
+#[inline(always)]
+pub(super) fn times_luck(ticks: u64, lap: u64) -> u64 {
+    ((u128::from(ticks) * u128::from(luck_bits(lap))) >> 64) as u64
+}
+
+/// SplitMix64.
+#[inline(always)]
+fn luck_bits(lap: u64) -> u64 {
     let mut bits = lap.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-    ((bits >> 11) as i64 + 1) as f64 / (1u64 << 53) as f64
+    bits ^ bits >> 31
 }
 
 /// Times are ticks.
@@ -66,7 +77,7 @@ impl Shelf {
             laps.push(Reverse(lap));
         } else if let Some(mut lowest) = laps.peek_mut() {
             let dropped = if lap > lowest.0 { std::mem::replace(&mut lowest.0, lap) } else { lap };
-            *threshold = f64::from_bits(dropped.priority);
+            *threshold = f64::from_bits(dropped.priority).max(*threshold);
         }
         *threshold
     }

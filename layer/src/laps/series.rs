@@ -1,6 +1,6 @@
 //! The open lap of each series, on the main thread.
 
-use super::sample::{KEPT_PARTS, Lap, Shelf, luck};
+use super::sample::{KEPT_PARTS, Lap, Shelf, luck, times_luck};
 use crate::record::tree::Node;
 use crate::snapshot::{LapEnd, LapPart};
 
@@ -13,7 +13,9 @@ struct Series {
     touched: Vec<(&'static Node, u64)>,
     /// How long the region that ended the last lap took.
     closing_ticks: u64,
-    threshold: f64,
+    waited_before: u64,
+    /// The priority that a lap must exceed, in whole ticks.
+    threshold: u64,
 }
 
 /// Notes a node's time only when it first runs in a lap, so a lap costs what it touches.
@@ -21,6 +23,8 @@ struct Series {
 pub(crate) struct Laps {
     /// Changes whenever a lap of either series ends. Always 0 on workers, as it is in their nodes.
     epoch: u64,
+    /// All time in waits so far. Waits are never noted in `touched`.
+    wait_ticks: u64,
     series: [Series; 2],
 }
 
@@ -33,16 +37,25 @@ impl Laps {
         laps
     }
 
-    /// Precedes starting `node`'s stopwatch.
+    /// Follows `ticks` in `stopped`, and precedes starting the stopwatch of `node`.
     #[inline(always)]
-    pub fn touch(&mut self, node: &'static Node) {
-        if node.epoch.get() != self.epoch {
-            self.note(node, node.self_ticks.read(0).0);
+    pub fn switch(&mut self, stopped: &Node, ticks: u64, node: &'static Node) {
+        self.wait_ticks += if stopped.is_waiting { ticks } else { 0 };
+        if node.epoch.get() < self.epoch {
+            self.note_stopped(node);
         }
     }
 
     #[inline(never)]
+    fn note_stopped(&mut self, node: &'static Node) {
+        self.note(node, node.self_ticks.read(0).0);
+    }
+
+    #[inline(always)]
     fn note(&mut self, node: &'static Node, ticks: u64) {
+        if node.is_waiting {
+            return node.epoch.set(u64::MAX);
+        }
         node.epoch.set(self.epoch);
         for (series, seen_in) in self.series.iter_mut().zip(&node.laps) {
             // Counted from 1 here, since a new node has 0.
@@ -65,8 +78,7 @@ impl Laps {
     ) {
         let series = &mut self.series[end as usize];
         let length = now - series.start;
-        let wait: u64 =
-            series.spent(now).filter(|(node, _)| node.is_waiting).map(|(_, ticks)| ticks).sum();
+        let wait = self.wait_ticks - std::mem::replace(&mut series.waited_before, self.wait_ticks);
         let names_hash = (shelf.names_hash.get().rotate_left(23) ^ ended.0.name_hash)
             .wrapping_mul(0x9e37_79b9_7f4a_7c15);
         if series.number == 0 {
@@ -75,7 +87,7 @@ impl Laps {
         } else {
             shelf.wait_ticks.add(wait);
             shelf.work_ticks.add(length - wait);
-            if length as f64 > series.threshold * luck(series.number) {
+            if length >= times_luck(series.threshold, series.number) {
                 series.keep(shelf, length - wait, (names_hash >> 32) as u32, now);
             }
         }
@@ -96,8 +108,7 @@ impl Series {
 
     #[cold]
     fn keep(&mut self, shelf: &Shelf, work: u64, mark: u32, now: u64) {
-        let mut spent: Vec<_> =
-            self.spent(now).filter(|(node, ticks)| !node.is_waiting && *ticks > 0).collect();
+        let mut spent: Vec<_> = self.spent(now).filter(|&(_, ticks)| ticks > 0).collect();
         if spent.len() > KEPT_PARTS {
             // The totals tell what a region usually takes, so the least usual say the most.
             let surprise = |&(node, ticks): &(&Node, u64)| {
@@ -116,6 +127,6 @@ impl Series {
             wait_before: self.closing_ticks,
             mark,
             parts: spent.iter().take(KEPT_PARTS).map(part).collect(),
-        });
+        }) as u64;
     }
 }

@@ -150,7 +150,7 @@ impl Thread {
     /// region gets them too, and none loses time that it had.
     #[inline(always)]
     fn advance(&mut self, node: &'static Node, ticks: u64) {
-        self.laps.touch(node);
+        self.laps.switch(node, ticks, node);
         self.last += ticks;
         self.running.self_ticks.start(ticks);
         node.self_ticks.stop(ticks);

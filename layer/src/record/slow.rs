@@ -67,6 +67,9 @@ impl Thread {
 
         let depth = self.stack.len();
         let was_read = self.read_depths.pop_if(|&mut read| read == depth).is_some();
+        if !was_read && ticks < long_ticks && !node.is_stage() && self.keeper.is_idle_at(depth) {
+            return;
+        }
         let is_surprise = !was_read && ticks >= long_ticks && !std::ptr::eq(node, self.running);
         let deltas =
             (was_read || is_surprise).then(|| self.read_at_exit(node, ticks, was_read)).flatten();

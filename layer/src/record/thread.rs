@@ -216,9 +216,9 @@ impl Thread {
     #[inline(always)]
     pub fn switch_to(&mut self, node: &'static Node) -> u64 {
         let now = self.clock.ticks().max(self.last);
+        self.laps.switch(self.running, now - self.last, node);
         self.last = now;
         self.running.self_ticks.stop(now);
-        self.laps.touch(node);
         node.self_ticks.start(now);
         self.running = node;
         now

@@ -108,6 +108,7 @@ pub(crate) struct Node {
     pub epoch: Word,
     pub index: u32,
     pub region: RegionId,
+    pub is_waiting: bool,
 
     pub durations: Durations,
 
@@ -125,7 +126,6 @@ pub(crate) struct Node {
     pub parent: u32,
     pub name: Name,
     pub name_hash: u64,
-    pub is_waiting: bool,
     /// The series in which leaving it ends a lap, on the main thread.
     pub ends_lap: Option<LapEnd>,
     /// Never entered: it only carries the path of a region that is open elsewhere, or has ended.

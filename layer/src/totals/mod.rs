@@ -5,7 +5,6 @@ mod rows;
 use std::time::Duration;
 
 use self::rows::Rows;
-use crate::clock::Moment;
 use crate::measure::{self, Measured, Metered, Outside};
 use crate::meters::Shares;
 use crate::placement::Watcher;
@@ -18,7 +17,6 @@ const SCAN: Duration = Duration::from_micros(300);
 
 /// What earlier snapshots established.
 pub(crate) struct Totals {
-    last: Moment,
     placement: Watcher,
     /// For each tree and node, its self time in ticks and in nanoseconds. Only new ticks are
     /// converted, so a better estimate of the clock's rate never makes a total fall.
@@ -36,8 +34,8 @@ struct Scan<'a> {
 }
 
 impl Totals {
-    pub fn new(start: Moment, placement: Watcher) -> Self {
-        Self { last: start, placement, self_times: Vec::new() }
+    pub fn new(placement: Watcher) -> Self {
+        Self { placement, self_times: Vec::new() }
     }
 
     pub fn take(&mut self, shared: &Shared, with_traces: bool) -> (Snapshot, Vec<Trace>) {
@@ -45,12 +43,11 @@ impl Totals {
         let (process, shares) = (instruments.counters.read_process(), instruments.meters.read());
         let now = shared.clock.moment();
         let outside = Outside { process, shares, now: now.ticks };
-        let rate = now.rate_since(std::mem::replace(&mut self.last, now));
-        let overall_rate = now.rate_since(shared.origin.moment);
+        let rate = now.rate_since(shared.origin.moment);
         let unix_nanos = shared.origin.unix_nanos_at(now);
         let date = |tick: u64| {
             let ticks = tick.wrapping_sub(now.ticks) as i64;
-            unix_nanos.saturating_add_signed((ticks as f64 * overall_rate) as i64)
+            unix_nanos.saturating_add_signed((ticks as f64 * rate) as i64)
         };
 
         let trees = shared.trees.lock().clone();
@@ -69,7 +66,7 @@ impl Totals {
             }
         }
         let ends = [LapEnd::Wait, LapEnd::Stage].into_iter().zip(&shared.laps);
-        snapshot.laps = ends.map(|(end, shelf)| shelf.describe(end, overall_rate)).collect();
+        snapshot.laps = ends.map(|(end, shelf)| shelf.describe(end, rate)).collect();
         let traces = if with_traces { shared.queue.take(date) } else { Vec::new() };
         // Last, so that it has every region that rows, laps and spans name.
         let regions = shared.regions.lock();
@@ -84,7 +81,7 @@ impl Totals {
             .collect();
         snapshot.losses = Losses { spans: shared.queue.lost(), values: values.lost };
         drop(values);
-        snapshot.rows = rows.finish(overall_rate, shared.origin.moment.ticks);
+        snapshot.rows = rows.finish(rate, shared.origin.moment.ticks);
         snapshot.placement = self.placement.read();
         snapshot.counter_names =
             instruments.counters.columns().iter().map(|c| c.name.clone()).collect();
@@ -92,7 +89,7 @@ impl Totals {
         snapshot.unavailable = instruments.counters.unavailable();
         snapshot.unavailable.extend(instruments.meters.unavailable());
         snapshot.unavailable.extend(shared.barriers.unavailable());
-        shared.sites.describe(&mut snapshot, overall_rate);
+        shared.sites.describe(&mut snapshot, rate);
         (snapshot, traces)
     }
 }
@@ -111,8 +108,11 @@ impl<'a> Scan<'a> {
         };
         self_times.resize(nodes.len(), (0, 0.0));
         for ((ticks, nanos), &(latest, _)) in self_times.iter_mut().zip(&readings) {
-            *nanos += latest.saturating_sub(*ticks) as f64 * rate;
-            *ticks = latest.max(*ticks);
+            // A thread that was descheduled within a switch has had that time put on the region
+            // that it left. Totals wait for the truth to catch up, except the last, which is exact.
+            let latest = if shared.is_finished() { latest } else { latest.max(*ticks) };
+            *nanos = (*nanos + (latest as f64 - *ticks as f64) * rate).max(0.0);
+            *ticks = latest;
         }
         let (mut ticks, mut self_nanos): (Vec<u64>, Vec<u64>) =
             self_times.iter().map(|&(ticks, nanos)| (ticks, nanos as u64)).unzip();

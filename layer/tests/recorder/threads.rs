@@ -92,8 +92,9 @@ fn a_task_is_one_call_wherever_it_is_polled() {
 
 #[test]
 fn snapshots_of_a_busy_thread_add_up_and_never_fall() {
+    let start = Instant::now();
     let program = |recorder: &Recorder| {
-        let done = AtomicBool::new(false);
+        let (done, began) = (AtomicBool::new(false), Instant::now());
         std::thread::scope(|scope| {
             let reader = scope.spawn(|| {
                 let snapshots: Vec<_> = (0..300).map(|_| recorder.totals()).collect();
@@ -103,15 +104,11 @@ fn snapshots_of_a_busy_thread_add_up_and_never_fall() {
             while !done.load(Relaxed) {
                 info_span!("a").in_scope(|| info_span!("b").in_scope(|| flops(1)));
             }
-            reader.join().unwrap()
+            (reader.join().unwrap(), began.elapsed().as_nanos() as u64)
         })
     };
-    both_fronts(config(), program, |run, snapshots| {
-        let start = run.totals.unix_nanos - run.totals.wall_nanos;
-        let mut errors: Vec<u64> =
-            snapshots.iter().map(|s| s.wall_nanos.abs_diff(s.unix_nanos - start)).collect();
-        errors.sort();
-        assert!(errors[errors.len() / 2] < 500_000, "{errors:?}");
+    both_fronts(config(), program, |run, (snapshots, busy)| {
+        assert_between(run.totals.wall_nanos, busy, start.elapsed().as_nanos() as u64);
         for pair in snapshots.windows(2) {
             for (old, new) in pair[0].rows.iter().zip(&pair[1].rows) {
                 assert!(

@@ -25,7 +25,7 @@ const HEADERS: &[(&str, &str)] = &[
     ("x-prometheus-remote-write-version", "0.1.0"),
 ];
 /// What Prometheus itself sends at most, so receivers expect it.
-pub const MOST_SERIES_A_REQUEST: usize = 2000;
+pub const MOST_SERIES_A_REQUEST: usize = 1000;
 /// At exit, a backlog that would take longer gives way to the final totals.
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(1);
 

@@ -50,7 +50,7 @@ pub enum Error {
     Backend(String),
     /// The server refused samples for their age, and took the newer ones.
     #[error(
-        "the server refused {reports} reports as too old: {reason}\n\
+        "the server refused {reports} of the reports as too old: {reason}\n\
          Prometheus takes them if its configuration has `storage.tsdb.out_of_order_time_window` \
          longer than their age, and Mimir with `-ingester.out-of-order-time-window`.\n\
          Or write them to a file for backfill: `stagelog report --format openmetrics PATH`."
