@@ -3,7 +3,6 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::io::Write;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
@@ -80,6 +79,5 @@ impl Health {
 /// Prints one line to standard error, in one write so that ranks do not interleave.
 pub fn warn(message: impl Display) {
     let message = message.to_string().replace(char::is_control, " ");
-    // A closed standard error is no reason to stop the program.
-    let _ = std::io::stderr().write_all(format!("stagelog: warning: {message}\n").as_bytes());
+    stagelog_layer::print_to_stderr(&format!("stagelog: warning: {message}\n"));
 }

@@ -18,6 +18,7 @@ mod placement;
 mod record;
 mod recorder;
 pub mod snapshot;
+mod stderr;
 mod totals;
 
 pub use front::{StageLayer, StageSubscriber};
@@ -28,3 +29,4 @@ pub use record::barrier::Barrier;
 pub use record::names::Name;
 pub use record::sites::Call;
 pub use recorder::{Config, Recorder, bytes, flops, value};
+pub use stderr::print_to_stderr;

@@ -14,6 +14,7 @@
 mod entry;
 
 mod api;
+mod exec;
 mod io;
 mod life;
 mod mpi;

@@ -4,11 +4,12 @@
 //! stagelog. That first process differs. It may be a serial program, so it records in memory, and
 //! becomes a run unless a rank or a launcher under it has taken the command's ticket.
 
+use std::collections::BTreeSet;
 use std::ffi::{CString, c_int};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use stagelog::identity::Launch;
 use stagelog::options::{self, Options};
@@ -65,8 +66,8 @@ const WRAPPERS: [&str; 24] = [
     "apptainer",
     "singularity",
 ];
-/// Clocks of file servers differ from the host's.
-const CLOCK_SKEW: Duration = Duration::from_secs(1);
+/// Wrappers that run one command as their child, which then counts as the first process.
+const PARENTS: [&str; 2] = ["time", "timeout"];
 
 /// A file that exists until some process of the command has taken the run.
 static TICKET: OnceLock<CString> = OnceLock::new();
@@ -78,6 +79,8 @@ struct First {
     started: SystemTime,
     /// Where a run should appear, if this process is the one to say that none has.
     folder: Option<PathBuf>,
+    /// What was in that folder at the start.
+    earlier: BTreeSet<PathBuf>,
 }
 
 #[used]
@@ -91,12 +94,19 @@ static AS_THE_LIBRARY_LOADS: extern "C" fn() = {
 
 static EXIT: Real = Real::new(c"_exit");
 
+unsafe extern "C" {
+    fn at_quick_exit(handler: extern "C" fn()) -> c_int;
+}
+
 fn on_load() {
     // Signal handlers call these, and must not be the ones to look them up.
     crate::io::find_system_calls();
     crate::signals::find_functions();
     EXIT.find_early();
+    crate::exec::on_load();
     restore_carried_settings();
+    // SAFETY: the function stays loaded and does not unwind. It runs after the program's own.
+    unsafe { at_quick_exit(on_quick_exit) };
 
     let Some(ticket) = std::env::var_os(wrapper::TICKET) else { return };
     TICKET.get_or_init(|| CString::new(ticket.into_vec()).unwrap_or_default());
@@ -106,8 +116,15 @@ fn on_load() {
     if is_launcher {
         take_ticket();
     }
-    if std::env::var(wrapper::FIRST_PID) == Ok(std::process::id().to_string()) {
-        lead(is_launcher, WRAPPERS.contains(&&*program));
+    let (pid, parent) = (std::process::id(), std::os::unix::process::parent_id());
+    let child_of = |parent| format!("child-of-{parent}");
+    let first = std::env::var(wrapper::FIRST_PID).unwrap_or_default();
+    if first == pid.to_string() || first == child_of(parent) {
+        let is_parent = PARENTS.contains(&&*program);
+        let first = if is_parent { child_of(pid) } else { pid.to_string() };
+        // SAFETY: a preloaded library starts before the program has any thread.
+        unsafe { std::env::set_var(wrapper::FIRST_PID, first) };
+        lead(is_launcher, WRAPPERS.contains(&&*program), is_parent);
     }
 }
 
@@ -124,16 +141,17 @@ fn restore_carried_settings() {
     }
 }
 
-fn lead(is_launcher: bool, is_wrapper: bool) {
+fn lead(is_launcher: bool, is_wrapper: bool, is_parent: bool) {
     let settings = Settings::from_env();
     let Ok(launch) = Launch::detect(&settings).or_else(|_| Launch::from_parts(&settings, 0, 1))
     else {
         return;
     };
     let explains = launch.identity.rank == 0 && settings.text(wrapper::EXPLAINED).is_none();
-    let folder = options::folder(&settings).filter(|_| explains);
+    let folder = options::folder(&settings).filter(|_| explains && !is_parent);
     let started = SystemTime::now();
-    FIRST.get_or_init(|| First { pid: std::process::id(), started, folder });
+    let earlier = folder.iter().flat_map(|folder| runs_in(folder)).collect();
+    FIRST.get_or_init(|| First { pid: std::process::id(), started, folder, earlier });
     // SAFETY: the function stays loaded and does not unwind. It runs after the recorder's own.
     unsafe { libc::atexit(sign_off) };
     if let Ok(options) = Options::from_settings(&settings, &launch.identity)
@@ -166,34 +184,50 @@ extern "C" fn sign_off() {
     let Some(first) = FIRST.get().filter(|first| first.pid == std::process::id()) else { return };
     take_ticket();
     shielded(|| {
-        let is_empty = |folder: &&PathBuf| !has_run_since(folder, first.started - CLOCK_SKEW);
+        let is_empty = |folder: &&PathBuf| !runs_in(folder).any(|run| first.is_new(&run));
         if let Some(folder) = first.folder.as_ref().filter(|_| !sink::is_rank()).filter(is_empty) {
             stagelog::health::warn(format_args!(
                 "nothing was recorded in {}, since no process of the command reached MPI, PETSc \
-                 or stagelog in a shared library. A static MPI cannot be hooked, and a serial \
-                 program needs `stagelog run --` right before it, inside any script or launcher.",
+                 or stagelog in a shared library. A static MPI cannot be hooked, a script must not \
+                 unset LD_PRELOAD, and a serial program needs `stagelog run --` right before it, \
+                 inside any script or launcher.",
                 folder.display()
             ));
         }
     });
 }
 
-fn has_run_since(folder: &Path, time: SystemTime) -> bool {
-    let runs = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    runs.filter_map(|run| run.metadata().ok()?.modified().ok()).any(|written| written >= time)
+fn runs_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|run| run.path())
+}
+
+impl First {
+    /// By name first, since clocks of file servers differ from the host's.
+    fn is_new(&self, run: &Path) -> bool {
+        let written = || run.metadata()?.modified();
+        !self.earlier.contains(run) || written().is_ok_and(|written| written >= self.started)
+    }
+}
+
+extern "C" fn on_quick_exit() {
+    end_run(true);
+}
+
+fn end_run(is_normal: bool) {
+    let in_handler = sink::is_recording() && !(sink::get().records_here)();
+    if sink::is_recording() {
+        let sink = sink::get();
+        if is_normal && !mpi::is_inside() { (sink.finish)() } else { (sink.abandon)() }
+    }
+    if !in_handler {
+        sign_off();
+    }
 }
 
 /// Runs no exit handler, so the run ends here. MPI libraries abort this way, and so do handlers.
 #[unsafe(no_mangle)]
 extern "C" fn _exit(status: c_int) -> ! {
-    let in_handler = sink::is_recording() && !(sink::get().records_here)();
-    if sink::is_recording() {
-        let sink = sink::get();
-        if status == 0 && !mpi::is_inside() { (sink.finish)() } else { (sink.abandon)() }
-    }
-    if !in_handler {
-        sign_off();
-    }
+    end_run(status == 0);
     // SAFETY: it is the C library's function of this type.
     unsafe { std::mem::transmute::<usize, extern "C" fn(c_int) -> !>(EXIT.require())(status) }
 }

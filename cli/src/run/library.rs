@@ -12,7 +12,7 @@ use elf::endian::AnyEndian;
 use elf::note::Note;
 use stagelog::settings::Settings;
 
-pub const FILE_NAME: &str = "libstagelog.so";
+pub const FILE_NAME: &str = stagelog::wrapper::LIBRARY;
 const OVERRIDE: &str = "STAGELOG_LIBRARY";
 
 static LIBRARY: &[u8] = stagelog_embed::library!();

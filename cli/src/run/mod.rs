@@ -2,6 +2,7 @@
 //!
 //! No process of ours stays, so streams, signals and the exit status are the command's own.
 
+mod inherited;
 pub mod library;
 mod obstacles;
 
@@ -23,6 +24,9 @@ use stagelog::wrapper;
 /// What Open MPI 4 and 5 put before each rank's command, on every host. They pass no `LD_PRELOAD`
 /// to other hosts, and their lists of variables to pass clash with the user's own.
 const RANK_PREFIXES: [&str; 2] = ["OMPI_MCA_orte_fork_agent", "PRTE_MCA_odls_base_exec_agent"];
+
+/// Set by the launchers that look for a program in the working folder too.
+const RANK_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_STEP_ID"];
 
 const EXAMPLES: &str = "\
 Examples:
@@ -49,8 +53,10 @@ pub fn run(Arguments { command: words }: &Arguments) -> Result<()> {
     Backends::from_settings(&settings)?;
     let library = library::path(&settings)?;
 
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).env_remove(wrapper::EXPLAINED);
+    let mut command = Command::new(program(&words[0]));
+    command.arg0(&words[0]).args(arguments(words, &library)).env_remove(wrapper::EXPLAINED);
+    command.env(wrapper::ASAN_OPTIONS, wrapper::asan_options());
+    inherited::pass_on(&mut command);
     let folder = options.folder.map(std::path::absolute).transpose()?;
     for (name, value) in shared_settings(folder.as_deref()) {
         command.env(format!("{}{name}", wrapper::CARRIED), &value).env(name, value);
@@ -89,26 +95,55 @@ fn shared_settings(folder: Option<&Path>) -> impl Iterator<Item = (String, OsStr
 }
 
 fn preload(command: &mut Command, library: &Path, words: &[OsString]) {
-    // Others keep their places: a sanitizer's library, for one, must come first.
-    let with_ours = |others: Option<&OsStr>| {
-        let others = others.unwrap_or_default().to_string_lossy();
-        let is_other = |path: &&str| !path.is_empty() && !path.ends_with(library::FILE_NAME);
-        let mut paths: Vec<&OsStr> =
-            others.split([' ', ':']).filter(is_other).map(OsStr::new).collect();
-        paths.push(library.as_os_str());
-        paths.join(OsStr::new(":"))
-    };
     let inherited = env::var_os("LD_PRELOAD");
-    command.env("LD_PRELOAD", with_ours(inherited.as_deref()));
+    command.env("LD_PRELOAD", with_ours(inherited.as_deref(), library));
 
     // As in `mpirun -x LD_PRELOAD=...`, which the prefix would otherwise undo.
     let asked = words.iter().find_map(|word| word.to_str()?.strip_prefix("LD_PRELOAD="));
     for name in RANK_PREFIXES {
         let mut prefix = OsString::from("/usr/bin/env LD_PRELOAD=");
-        prefix.push(with_ours(asked.map(OsStr::new).or(inherited.as_deref())));
+        prefix.push(with_ours(asked.map(OsStr::new).or(inherited.as_deref()), library));
+        prefix.push(format!(" {}=1 {}", wrapper::STARTS_RANK, wrapper::STARTER.join(" ")));
         if let Some(theirs) = env::var_os(name).filter(|theirs| !theirs.is_empty()) {
             prefix.extend([" ".as_ref(), theirs.as_os_str()]);
         }
         command.env(name, prefix);
     }
+}
+
+/// A value for `LD_PRELOAD`. Others keep their places: a sanitizer's library must come first.
+fn with_ours(others: Option<&OsStr>, library: &Path) -> OsString {
+    let others = others.unwrap_or_default().to_string_lossy();
+    let is_other = |path: &&str| !path.is_empty() && !path.ends_with(library::FILE_NAME);
+    let mut paths: Vec<&OsStr> =
+        others.split([' ', ':']).filter(is_other).map(OsStr::new).collect();
+    paths.push(library.as_os_str());
+    paths.join(OsStr::new(":"))
+}
+
+/// The arguments, with the library added to an `LD_PRELOAD` that Hydra is to set on every host.
+fn arguments(words: &[OsString], library: &Path) -> Vec<OsString> {
+    let sets_variable =
+        |word: &OsString| ["-genv", "--genv", "-env", "--env"].iter().any(|option| word == option);
+    let argument = |at: usize| {
+        let (word, joined) =
+            (&words[at], words[at].to_str().and_then(|word| word.strip_prefix("LD_PRELOAD=")));
+        match (&words[..at], joined) {
+            ([.., option, name], _) if sets_variable(option) && name == "LD_PRELOAD" => {
+                with_ours(Some(word), library)
+            }
+            ([.., option], Some(others)) if sets_variable(option) => {
+                ["LD_PRELOAD".into(), with_ours(Some(others.as_ref()), library)]
+                    .join(OsStr::new("="))
+            }
+            _ => word.clone(),
+        }
+    };
+    (1..words.len()).map(argument).collect()
+}
+
+/// Inside a launcher, a bare name means what it would to the launcher.
+fn program(name: &OsStr) -> OsString {
+    let is_rank = RANK_VARIABLES.iter().any(|variable| env::var_os(variable).is_some());
+    if is_rank { wrapper::find_rank_program(name).into() } else { name.into() }
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use elf::ElfStream;
-use elf::abi::{DT_NEEDED, PT_INTERP};
+use elf::abi::{DF_1_PIE, DT_FLAGS_1, ET_EXEC, PT_INTERP};
 use elf::endian::AnyEndian;
 
 /// The first obstacle, in words. After a launcher's name, any word may be the program.
@@ -23,11 +23,13 @@ fn obstacle(path: &Path) -> Option<&'static str> {
         path.metadata().ok().filter(|status| status.is_file() && status.mode() & 0o111 != 0)?;
     let mut file = ElfStream::<AnyEndian, _>::open_stream(File::open(path).ok()?).ok()?;
     let has_loader = file.segments().iter().any(|segment| segment.p_type == PT_INTERP);
-    let is_library =
-        file.dynamic().ok()?.is_some_and(|all| all.iter().any(|d| d.d_tag == DT_NEEDED));
+    let is_program = file.ehdr.e_type == ET_EXEC
+        || file.dynamic().ok()?.is_some_and(|all| {
+            all.iter().any(|d| d.d_tag == DT_FLAGS_1 && d.d_val() & DF_1_PIE as u64 != 0)
+        });
     let changes_user =
         status.mode() & 0o4000 != 0 && status.uid() != rustix::process::getuid().as_raw();
-    if !has_loader && !is_library {
+    if is_program && !has_loader {
         Some("is statically linked, so nothing of it can be recorded; link it dynamically")
     } else if changes_user {
         Some("runs as another user, and the system loads no library into such a program")

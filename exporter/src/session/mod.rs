@@ -5,6 +5,7 @@
 //! network do not hold each other up.
 
 mod closing;
+mod last_thread;
 mod network;
 mod process;
 mod rescue;
@@ -15,7 +16,6 @@ pub mod table;
 mod threads;
 mod ticker;
 
-use std::io::Write;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
@@ -134,8 +134,7 @@ impl Session {
         while let Ok(text) =
             printed.recv_timeout(deadline.saturating_duration_since(Instant::now()))
         {
-            // A closed standard error is no reason to change the exit status.
-            let _ = std::io::stderr().write_all(text.as_bytes());
+            stagelog_layer::print_to_stderr(&text);
         }
         snapshot
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use stagelog_layer::Recorder;
 
-use super::{process, signals, threads};
+use super::{last_thread, process, signals, threads};
 use crate::health::warn;
 
 /// A snapshot that takes longer is probably waiting for a lock that the asking thread holds.
@@ -60,7 +60,7 @@ pub(super) fn start(recorder: &Recorder) {
 }
 
 fn serve() {
-    let mut pause = PAUSES.0;
+    let (mut pause, mut is_exiting) = (PAUSES.0, false);
     loop {
         std::thread::park_timeout(pause);
         if ASKED.load(SeqCst) > WRITTEN.load(SeqCst) {
@@ -69,8 +69,18 @@ fn serve() {
             pause = PAUSES.1.min(pause * 2);
             publish_standby(false);
             signals::keep_watching();
+            if !is_exiting && !has_stood_down() && last_thread::has_main_ended() {
+                pause = 2 * PAUSES.0;
+                is_exiting =
+                    last_thread::are_only_ours_left() == Some(true) && last_thread::exit().is_ok();
+            }
         }
     }
+}
+
+/// Whether another copy of this crate has taken over the process.
+fn has_stood_down() -> bool {
+    process::session().is_none() && process::recorder().is_some_and(Recorder::is_finished)
 }
 
 fn write_now() {

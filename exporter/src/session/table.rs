@@ -9,8 +9,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-pub use stagelog_layer::Call;
 use stagelog_layer::snapshot::Kind;
+pub use stagelog_layer::{Call, print_to_stderr};
 use stagelog_layer::{Name, Recorder, apart, is_apart, is_muted};
 
 pub use super::signals::{Delivery, ENDING_SIGNALS};

@@ -1,7 +1,6 @@
 //! Prints the program's warnings and errors, which would vanish with no other subscriber.
 
 use std::fmt::{Debug, Write as _};
-use std::io::Write as _;
 
 use tracing_core::Event;
 use tracing_core::field::Field;
@@ -23,6 +22,5 @@ pub(super) fn print(event: &Event<'_>) {
     });
     let mut line = text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}");
     line.push('\n');
-    // One write, so that ranks do not interleave. A closed stream is no reason to stop.
-    let _ = std::io::stderr().write_all(line.as_bytes());
+    crate::print_to_stderr(&line);
 }

@@ -209,13 +209,26 @@ unsafe extern "C-unwind" fn freeing(hook: &'static Hook, frame: &Frame) -> usize
 unsafe extern "C-unwind" fn aborting(hook: &'static Hook, frame: &Frame) -> usize {
     if sink::is_rank() {
         let sink = sink::get();
-        if !is_inside() && (sink.records_here)() {
+        let is_programs = !is_inside() && (sink.records_here)();
+        if is_programs {
             (sink.begin)(hook.function.region.name());
         }
         (sink.abandon)();
+        if is_programs {
+            shielded(point_to_the_run);
+        }
     }
     // SAFETY: the arguments are the caller's.
     as_mpi(|| unsafe { hook.forward(frame) })
+}
+
+fn point_to_the_run() {
+    if let Some(folder) = stagelog::options::folder(&Settings::from_env()) {
+        let folder = folder.display();
+        stagelog::table::print_to_stderr(&format!(
+            "stagelog: no report after MPI_Abort; for the run so far: stagelog report {folder}\n"
+        ));
+    }
 }
 
 /// A Fortran binding, which goes on to call a C function from inside the MPI library.

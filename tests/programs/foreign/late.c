@@ -1,4 +1,4 @@
-/* Rank 1 is late for each sum. Then: late [abort | fail | hang | handle | child]. */
+/* Rank 1 is late for each sum. Then: late [abort | fail | hang | handle | child | poll]. */
 #define _POSIX_C_SOURCE 200809L
 #include <mpi.h>
 #include <signal.h>
@@ -30,6 +30,11 @@ int main(int argc, char **argv) {
         nanosleep(&work, NULL);
         MPI_Allreduce(&rank, &sum, 0, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
         MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    }
+    for (double end = MPI_Wtime() + 1; strcmp(ending, "poll") == 0 && MPI_Wtime() < end;) {
+        for (int poll = 0; poll < 1000; poll++) {
+            MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &sum, MPI_STATUS_IGNORE);
+        }
     }
     if (strcmp(ending, "child") == 0 && system("echo child >child.$$; cat child.$$") != 0) {
         return 1;

@@ -4,6 +4,7 @@ mod api;
 mod applications;
 mod command;
 mod endings;
+mod harmless;
 mod hooks;
 
 use stagelog_tests::Mpi;

@@ -21,11 +21,18 @@ pub(super) fn warnings(page: &Page) -> String {
 /// The lines under a report's title.
 pub fn overview(summary: &Summary) -> Vec<String> {
     let window = summary.part.as_ref().and_then(window);
-    [Some(extent(summary)), window, split(summary), efficiency(summary), resources(summary)]
-        .into_iter()
-        .flatten()
-        .chain(super::log::overview(summary))
-        .collect()
+    [
+        Some(extent(summary)),
+        window,
+        split(summary),
+        polling(summary),
+        efficiency(summary),
+        resources(summary),
+    ]
+    .into_iter()
+    .flatten()
+    .chain(super::log::overview(summary))
+    .collect()
 }
 
 fn window(part: &Part) -> Option<String> {
@@ -61,11 +68,24 @@ fn extent(summary: &Summary) -> String {
 fn split(summary: &Summary) -> Option<String> {
     let split = &summary.split;
     let means = [split.compute.mean?, split.wait.mean?, split.io.mean?];
-    let labels = ["computing", "waiting for other ranks", "file I/O"];
+    let waiting =
+        if summary.ranks == 1 { "in MPI or other waits" } else { "waiting for other ranks" };
+    let labels = ["computing", waiting, "file I/O"];
     let parts = percentages(&means).into_iter().zip(labels).zip(means);
     let parts = parts.filter(|(_, mean)| *mean > 0.0);
     let parts: Vec<String> = parts.map(|((share, label), _)| format!("{share}% {label}")).collect();
     (means[1] + means[2] > 0.0).then(|| parts.join(", "))
+}
+
+fn polling(summary: &Summary) -> Option<String> {
+    const POLLS: [&str; 5] =
+        ["MPI_Test", "MPI_Iprobe", "MPI_Improbe", "MPI_Request_get_status", "MPI_Win_test"];
+    let polls =
+        summary.events.iter().filter(|event| POLLS.iter().any(|poll| event.name.starts_with(poll)));
+    let percent: f64 = polls.filter_map(|event| event.measures.percent).sum();
+    (percent >= 10.0).then(|| {
+        format!("Polls such as MPI_Test take {percent:.0}% and count as computing, so they may hide waiting")
+    })
 }
 
 fn efficiency(summary: &Summary) -> Option<String> {
