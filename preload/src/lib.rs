@@ -16,6 +16,7 @@ mod entry;
 mod api;
 mod exec;
 mod io;
+mod leaks;
 mod life;
 mod mpi;
 mod petsc;

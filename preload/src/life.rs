@@ -99,6 +99,7 @@ unsafe extern "C" {
 }
 
 fn on_load() {
+    crate::leaks::on_load();
     // Signal handlers call these, and must not be the ones to look them up.
     crate::io::find_system_calls();
     crate::signals::find_functions();

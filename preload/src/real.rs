@@ -75,7 +75,7 @@ pub fn is_hooked(name: &CStr) -> bool {
     look_up(libc::RTLD_DEFAULT, name).is_some_and(is_ours)
 }
 
-fn look_up(scope: *mut c_void, name: &CStr) -> Option<usize> {
+pub fn look_up(scope: *mut c_void, name: &CStr) -> Option<usize> {
     // SAFETY: `scope` is a handle, and `name` a C string.
     let address = unsafe { libc::dlsym(scope, name.as_ptr()) };
     if address.is_null() {
