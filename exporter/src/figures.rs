@@ -102,7 +102,7 @@ pub fn percentages(amounts: &[f64]) -> Vec<String> {
 /// Such as `flow/solve`.
 pub fn path_name(path: &[impl AsRef<str>]) -> String {
     let names: Vec<&str> = path.iter().map(AsRef::as_ref).collect();
-    if names.is_empty() { "(outside any span)".into() } else { names.join("/") }
+    if names.is_empty() { "(outside any region)".into() } else { names.join("/") }
 }
 
 /// Such as `1 rank` or `4 ranks`.

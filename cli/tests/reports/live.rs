@@ -23,7 +23,7 @@ fn the_rank_that_a_hung_job_waits_for_stands_out_even_outside_any_span() {
     for rank in 0..64 {
         folder.store("a", (rank, 64), &stuck(if rank == 9 { 0 } else { 3 }, 0), &[], false);
     }
-    let places = "rank 9 (node2): outside any span for 300 s \
+    let places = "rank 9 (node2): outside any region for 300 s \
                   ranks 0-8, 10-63: waiting in flow > solve > sum, open for 300 s \
                   No region has ended for 300 s. All are waiting but rank 9 (node2): look there.";
     folder.assert_says("report a", &["the run did not finish yet (running", places]);

@@ -7,6 +7,7 @@ mod logs;
 mod names;
 mod packs;
 mod paths;
+mod released;
 #[expect(dead_code, reason = "the library's tests use the rest")]
 #[path = "../../../exporter/tests/reports/runs.rs"]
 mod runs;

@@ -51,7 +51,7 @@ fn shade(distance: f64) -> String {
 
 fn label(region: &Region) -> Markup {
     let Some((last, outer)) = region.path.split_last() else {
-        return html! { "(outside any span)" };
+        return html! { "(outside any region)" };
     };
     html! {
         @if !outer.is_empty() { span.help { bdi { (fitted(&outer.join("/"), 28)) } "/" } }

@@ -53,7 +53,7 @@ fn place(summary: &Summary, open: &OpenRegion) -> String {
     let who = with_host(summary, &open.ranks);
     let verb = if open.waiting { "waiting in" } else { "in" };
     match open.path.is_empty() {
-        true => format!("{who}: outside any span for {spell}"),
+        true => format!("{who}: outside any region for {spell}"),
         false => format!("{who}: {verb} {}, open for {spell}", open.path.join(" > ")),
     }
 }

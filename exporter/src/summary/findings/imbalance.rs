@@ -10,6 +10,8 @@ use crate::summary::{Finding, Thread};
 const KIND: &str = "imbalance";
 /// The share of a region's delays that a few ranks must have to be named for it.
 const NEARLY_ALL: f64 = 0.9;
+/// With fewer, one lap may be most of the run.
+const FEW_LAPS: u64 = 5;
 /// Two laps of about one size.
 const REPEATEDLY: f64 = 1.8;
 
@@ -119,16 +121,24 @@ fn steps(case: &Case, path: &[String]) -> Option<f64> {
 fn stall(case: &Case, blame: &Blame, rank: u32) -> Option<Finding> {
     let stall =
         blame.culprits[rank as usize].stall.as_ref().filter(|s| case.costs(s.seconds, NOTABLE))?;
-    let message = format!(
-        "{} stalled once, for {} in {} (lap {} of {}), which cost {} of all ranks' time. Look for \
-         what it alone did then, such as output or a first use of memory, or for a fault of its host.",
-        case.subject(&[rank]),
-        time(stall.excess_seconds),
-        region_name(&(blame.path)(stall.places.first()?.0)),
-        count(stall.lap as f64 + 1.0),
-        count(case.summary.waiting.as_ref()?.laps as f64 + 1.0),
-        percent(stall.seconds, case.all_seconds),
-    );
+    let path = (blame.path)(stall.places.first()?.0);
+    let laps = case.summary.waiting.as_ref()?.laps + 1;
+    let (who, cost) = (case.subject(&[rank]), percent(stall.seconds, case.all_seconds));
+    let (excess, region) = (time(stall.excess_seconds), region_name(&path));
+    let message = if laps < FEW_LAPS {
+        format!(
+            "{who} spent {excess} more than the others in {region}, which cost {cost} of all ranks' \
+             time. The run has too few steps or waits on all ranks to tell one stall from a habit."
+        )
+    } else {
+        format!(
+            "{who} stalled once, for {excess} in {region} (lap {} of {}), which cost {cost} of all \
+             ranks' time. Look for what it alone did then, such as output or a first use of \
+             memory, or for a fault of its host.",
+            count(stall.lap as f64 + 1.0),
+            count(laps as f64),
+        )
+    };
     Some(finding(KIND, vec![rank], Some(stall.seconds), message))
 }
 

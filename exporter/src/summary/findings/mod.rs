@@ -69,7 +69,7 @@ fn percent(part: f64, whole: f64) -> String {
 
 fn region_name(path: &[impl AsRef<str>]) -> String {
     match path {
-        [] => "code outside any span".into(),
+        [] => "code outside any region".into(),
         _ => path.iter().map(AsRef::as_ref).collect::<Vec<_>>().join("/"),
     }
 }
