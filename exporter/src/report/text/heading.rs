@@ -131,6 +131,7 @@ pub(super) fn no_spans(page: &Page) -> String {
          or use #[tracing::instrument].",
         "`let _ = stagelog::init()` ends the run at once. Keep the guard: `let _log = ...`.",
         "Another subscriber gets the spans. Add the layer from stagelog::layer() to it.",
+        "Under `stagelog run`, the program made no MPI, PETSc or file call that could be hooked.",
     ];
     let mut causes = Vec::from(causes);
     if !page.summary.unfinished_ranks().is_empty() {
