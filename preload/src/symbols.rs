@@ -1,9 +1,11 @@
 //! Names the code at an address, from the symbol tables in its file.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use elf::ElfBytes;
 use elf::endian::NativeEndian;
@@ -40,19 +42,33 @@ fn name(address: usize) -> String {
     })
 }
 
+struct Function {
+    start: u64,
+    size: u32,
+    /// Its place in the table of names.
+    name: u32,
+}
+
 fn function_at(path: &Path, offset: u64) -> Option<String> {
     // SAFETY: the process has this file mapped already, as its code.
     let bytes = unsafe { memmap2::Mmap::map(&File::open(path).ok()?) }.ok()?;
     let file = ElfBytes::<NativeEndian>::minimal_parse(&bytes).ok()?;
     // A stripped file still has the symbols that it exports.
     let (symbols, names) = file.symbol_table().ok()?.or(file.dynamic_symbol_table().ok()?)?;
+    // A large library has tens of thousands of symbols, too many to parse for each call site.
+    static FILES: Mutex<BTreeMap<PathBuf, Vec<Function>>> = Mutex::new(BTreeMap::new());
+    let mut files = FILES.lock().ok()?;
+    let functions = files.entry(path.into()).or_insert_with(|| {
+        let functions = symbols.iter().filter(|symbol| symbol.st_symtype() == elf::abi::STT_FUNC);
+        functions
+            .map(|it| Function { start: it.st_value, size: it.st_size as u32, name: it.st_name })
+            .collect()
+    });
     // A call that never returns may be a function's last instruction.
-    let function = symbols.iter().find(|symbol| {
-        symbol.st_symtype() == elf::abi::STT_FUNC
-            && (offset - 1).wrapping_sub(symbol.st_value) < symbol.st_size
-    })?;
-    let name = readable(names.get(function.st_name as usize).ok()?);
-    Some(format!("{name}+{:#x}", offset - function.st_value))
+    let function =
+        functions.iter().find(|it| (offset - 1).wrapping_sub(it.start) < it.size.into())?;
+    let name = readable(names.get(function.name as usize).ok()?);
+    Some(format!("{name}+{:#x}", offset - function.start))
 }
 
 fn readable(symbol: &str) -> String {

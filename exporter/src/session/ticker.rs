@@ -187,7 +187,7 @@ impl Outputs {
 
 /// When the snapshot after `elapsed` is due. Those that were missed are skipped.
 fn next_snapshot(elapsed: Duration, interval: Duration, start_soon: bool) -> Duration {
-    let mut early = std::iter::successors(Some(FIRST_SNAPSHOT), |&time| Some(time * 2))
+    let mut early = std::iter::successors(Some(FIRST_SNAPSHOT), |&time| Some(time * 4))
         .take_while(|&time| start_soon && time * 2 <= interval);
     early.find(|&time| time > elapsed).unwrap_or_else(|| {
         let intervals = elapsed.as_nanos() / interval.as_nanos() + 1;
@@ -225,9 +225,9 @@ mod tests {
             let next =
                 |&time: &Duration| Some(next_snapshot(time, Duration::from_secs(10), start_soon));
             let times = std::iter::successors(Some(Duration::ZERO), next);
-            times.skip(1).take(7).map(|time| time.as_secs_f64()).collect::<Vec<_>>()
+            times.skip(1).take(5).map(|time| time.as_secs_f64()).collect::<Vec<_>>()
         };
-        assert_eq!(times(true), [0.25, 0.5, 1.0, 2.0, 4.0, 10.0, 20.0]);
+        assert_eq!(times(true), [0.25, 1.0, 4.0, 10.0, 20.0]);
         assert_eq!(times(false)[..2], [10.0, 20.0]);
     }
 }

@@ -14,7 +14,7 @@ use crate::snapshot::{Span, Trace};
 const SPANS_A_SECOND: f64 = 200.0;
 const MOST_SAVED: f64 = 4096.0;
 /// With this many spans waiting or promised, a new trace is only its root and the folded calls.
-const CROWDED: usize = 6_000;
+const CROWDED: usize = 4_500;
 const FULL: usize = 20_000;
 const ROOT_AND_FOLD: usize = 2;
 

@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::real::{self, Real, symbol};
 
@@ -96,13 +97,20 @@ impl Abi {
         Some((rank(self.world)? as u32, size(self.world)? as u32))
     }
 
-    /// Not cached, since a freed handle is soon another communicator's.
+    /// The size is asked each time, since a freed handle is soon another communicator's. One of the
+    /// world's size can only be an intercommunicator if it leads to another job.
     #[inline]
     pub fn spans_all(&self, communicator: Handle) -> bool {
         static WORLD_SIZE: OnceLock<Option<usize>> = OnceLock::new();
+        static LAST_INTRA: AtomicUsize = AtomicUsize::new(0);
+        let is_intra = || {
+            LAST_INTRA.load(Relaxed) == communicator
+                || (!is_inter(communicator))
+                    .then(|| LAST_INTRA.store(communicator, Relaxed))
+                    .is_some()
+        };
         communicator == self.world
-            || size(communicator) == *WORLD_SIZE.get_or_init(|| size(self.world))
-                && !is_inter(communicator)
+            || size(communicator) == *WORLD_SIZE.get_or_init(|| size(self.world)) && is_intra()
     }
 
     /// How many neighbours this rank sends to.
