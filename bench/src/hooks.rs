@@ -156,7 +156,8 @@ fn watch(command: &mut Command, directory: &Path) -> Result<(f64, f64)> {
         for task in tasks.into_iter().flatten().flatten().map(|task| task.path()) {
             let read = |file| fs::read_to_string(task.join(file)).unwrap_or_default();
             let nanos = read("schedstat").split(' ').next().and_then(|n| n.parse::<f64>().ok());
-            if let Some(nanos) = nanos.filter(|_| read("comm").starts_with("stagelog")) {
+            let is_ours = read("comm").starts_with("stagelog") && is_live(&read("stat"));
+            if let Some(nanos) = nanos.filter(|_| is_ours) {
                 threads.insert(task, nanos);
             }
         }
@@ -164,4 +165,12 @@ fn watch(command: &mut Command, directory: &Path) -> Result<(f64, f64)> {
     }
     ensure!(job.wait()?.success(), "{command:?} failed");
     Ok((start.elapsed().as_secs_f64(), threads.values().sum::<f64>() / 1e9))
+}
+
+/// The kernel frees a program's memory on whichever thread exits last, which takes as long without
+/// stagelog. So a thread counts only until it has `PF_EXITING` among the flags in its `stat`.
+fn is_live(stat: &str) -> bool {
+    const PF_EXITING: u32 = 4;
+    let flags = stat.rsplit_once(") ").and_then(|(_, fields)| fields.split(' ').nth(6));
+    flags.and_then(|flags| flags.parse::<u32>().ok()).is_some_and(|flags| flags & PF_EXITING == 0)
 }
