@@ -240,23 +240,23 @@ fn a_push_that_broke_off_resumes_and_small_requests_are_found() {
 #[test]
 fn a_follower_relays_runs_that_appear_and_resumes_without_sending_anything_twice() {
     let (user, server, rotel) = (User::new(), Prometheus::start(), Rotel::start());
+    let output = user.0.path().join("output");
     let follow = |path: &Path| {
+        let stdout = fs::File::create(&output).unwrap();
         let mut command =
             user.command(path, &[(METRICS, server.url()), (TRACES, rotel.url("http"))]);
-        Follower(
-            command.arg("--follow").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap(),
-        )
+        Follower(command.arg("--follow").stdout(stdout).stderr(Stdio::null()).spawn().unwrap())
     };
-    let mut follower = follow(user.run().parent().unwrap());
+    let follower = follow(user.run().parent().unwrap());
+    // Long enough for the follower to see the folder before it holds a run.
+    fs::create_dir_all(user.run()).unwrap();
+    std::thread::sleep(Duration::from_secs(2));
     let [mut leader, mut other] = user.ranks(2, 8, HOUR);
     leader.run(2, false);
     other.run(4, false);
     server.wait_for(r#"sum(last_over_time(stagelog_calls_total{stage="flow",event=""}[1d])) == 6"#);
-    let stdout = std::io::BufReader::new(follower.0.stdout.take().unwrap());
-    assert_eq!(
-        std::io::BufRead::lines(stdout).next().unwrap().unwrap(),
-        "Following the run \"r\"."
-    );
+    let said = || fs::read_to_string(&output).ok().filter(|text| text.ends_with('\n'));
+    assert_eq!(wait_for("the follower's first line", said), "Following the run \"r\".\n");
     // Two calls of rank 1 wait for their roots.
     assert_eq!(whole_traces(&rotel.spans(|spans| spans.len() >= 2 * 2 * 7)).len(), 2 * 3);
     let state = user.0.path().join(".local/state/stagelog");

@@ -151,12 +151,14 @@ struct Follower {
     resting: HashMap<PathBuf, SystemTime>,
     /// The warnings of the last look at each run, which are not given again.
     warnings: HashMap<PathBuf, HashSet<String>>,
+    announced: HashSet<PathBuf>,
     pause: Duration,
 }
 
 impl Follower {
     fn new(pusher: Pusher) -> Self {
-        Self { pusher, resting: HashMap::new(), warnings: HashMap::new(), pause: PAUSES[1] }
+        let (resting, warnings, announced) = Default::default();
+        Self { pusher, resting, warnings, announced, pause: PAUSES[1] }
     }
 
     async fn follow(mut self, path: &Path, out: &mut impl Write) -> anyhow::Result<()> {
@@ -209,7 +211,7 @@ impl Follower {
             self.pause = self.pause.min(interval / 2).max(PAUSES[0]);
             match outcome.complete {
                 true => writeln!(out, "The run {name:?} has finished, and all of it is sent.")?,
-                false if self.warnings.contains_key(path) => {}
+                false if !self.announced.insert(path.to_owned()) => {}
                 false => writeln!(out, "Following the run {name:?}.")?,
             }
             out.flush()?;
