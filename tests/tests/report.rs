@@ -90,3 +90,16 @@ fn a_killed_run_reads_says_so_and_counts_the_open_stage() {
         assert!(text.contains("not finish"), "{text}");
     }
 }
+
+#[test]
+fn a_stage_name_that_no_rank_met_gets_a_note() {
+    // Rank 0 alone calls `output`.
+    let job = Job::new(Mpi::OpenMpi, 2, "known").env("STAGELOG_STAGES", "halo, Solve,output");
+    let finished = job.run();
+    let report = finished.report();
+    let notes = report["notes"].as_array().unwrap().iter().filter_map(|note| note.as_str());
+    let notes: Vec<_> = notes.filter(|note| note.contains("STAGELOG_STAGES")).collect();
+    let expected = "STAGELOG_STAGES names `Solve`, which has matched no region.";
+    assert!(matches!(notes[..], [only] if only.starts_with(expected)), "{notes:?}");
+    assert!(finished.stderr.contains(expected), "{}", finished.stderr);
+}

@@ -56,6 +56,7 @@ fn without_names(snapshot: &Snapshot) -> Snapshot {
         laps: Vec::new(),
         placement: None,
         sites: Vec::new(),
+        unmatched_stages: Vec::new(),
         rows: snapshot.rows.clone(),
         values: snapshot.values.clone(),
         meters: snapshot.meters.clone(),

@@ -144,7 +144,7 @@ impl Merger {
         };
         self.status.finish(&mut summary, absent);
         add_energy(&mut summary, energy);
-        summary.notes = notes(&summary, self.tree.overflowed);
+        summary.notes.extend(notes(&summary, self.tree.overflowed));
         add_analysis(&mut summary, run, &self.laps, &self.tree);
         self.sites.finish(&mut summary);
         summary

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use stagelog_layer::snapshot::{Open, Snapshot};
 
@@ -94,6 +94,8 @@ pub(super) struct Status {
     values: BTreeMap<String, (Vec<u32>, Tally)>,
     troubles: BTreeMap<String, Trouble>,
     losses: Losses,
+    /// Those that every rank so far lists.
+    unmatched_stages: Option<IndexSet<String>>,
 }
 
 fn list(ranks: &mut Vec<u32>, rank: u32) {
@@ -113,6 +115,9 @@ impl Status {
         self.writes.add(whole);
         self.add_open(whole);
         self.add_values(rank, totals);
+        let unmatched: IndexSet<_> = totals.unmatched_stages.iter().cloned().collect();
+        self.unmatched_stages =
+            Some(&unmatched & self.unmatched_stages.as_ref().unwrap_or(&unmatched));
         for gap in &totals.unavailable {
             list(self.unavailable.entry((gap.what.clone(), gap.why.clone())).or_default(), rank);
         }
@@ -199,5 +204,12 @@ impl Status {
         summary.unavailable = self.unavailable.into_iter().map(gap).collect();
         summary.troubles = self.troubles.into_values().collect();
         summary.losses = self.losses;
+        let so_far = if summary.finished { "" } else { " so far" };
+        summary.notes.extend(self.unmatched_stages.into_iter().flatten().map(|name| {
+            format!(
+                "STAGELOG_STAGES names `{name}`, which has matched no region{so_far}. \
+                 It takes whole names, and case matters."
+            )
+        }));
     }
 }

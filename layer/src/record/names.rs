@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use crate::limits;
-use crate::snapshot::{Kind, OTHER};
+use crate::snapshot::{Kind, OTHER, Region};
 
 /// A name and a kind, as one recorder knows them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -90,6 +90,12 @@ impl Names {
         self.texts.push(text.clone());
         self.known.insert(text, name);
         name
+    }
+
+    /// The names that the settings make stages, and that none of `regions` has.
+    pub fn unmatched_stages(&self, regions: &[Region]) -> Vec<String> {
+        let is_unmatched = |&name: &&String| regions.iter().all(|region| region.name != *name);
+        self.stages.iter().filter(is_unmatched).cloned().collect()
     }
 
     /// The same on every rank.

@@ -80,6 +80,9 @@ pub struct Snapshot {
     /// Where the main thread runs.
     #[prost(message, optional, tag = "21")]
     pub placement: Option<Placement>,
+    /// The names that the settings make stages, and that no region has.
+    #[prost(string, repeated, tag = "22")]
+    pub unmatched_stages: Vec<String>,
 }
 
 /// One path in the tree.

@@ -72,6 +72,7 @@ impl Totals {
         let regions = shared.regions.lock();
         snapshot.regions = regions.describe(&shared.names.lock());
         drop(regions);
+        snapshot.unmatched_stages = shared.names.lock().unmatched_stages(&snapshot.regions);
 
         let values = shared.values.lock();
         snapshot.values = values
