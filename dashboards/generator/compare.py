@@ -9,7 +9,7 @@ from .panels import Column, Panel, figure, table
 from .promql import RUN, Not, Run
 
 BASE = Run("base")
-EMPTY = "Neither run has a report before the end of this time range."
+EMPTY = "Neither run has a report before the end of this time range, or both are logs without this."
 
 
 def both(title: str, description: str, unit: str, query: Callable[[Run], str]) -> list[Panel]:
@@ -30,7 +30,7 @@ def change(title: str, description: str, query: Callable[[Run], str]) -> Panel:
 def build() -> Dashboard:
     panels = [
         *both("Wall time", "The mean over ranks.", "s", Run.wall),
-        *both("Ranks", "The ranks that have reported.", "none", Run.ranks),
+        *both("Ranks", "The ranks that have reported, or that a log has.", "none", Run.ranks),
         *both(
             "Efficiency", "The share of time that was not waiting.", "percentunit", Run.efficiency
         ),

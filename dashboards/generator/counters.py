@@ -5,15 +5,15 @@ from collections.abc import Callable
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from .page import one_run, page
-from .panels import Panel, bars, chart, figure
+from .panels import OR_LOG, Panel, bars, chart, figure
 from .promql import CYCLES, INSTRUCTIONS, RUN
 
-DOCTOR = "`stagelog doctor` on a compute node says why."
+DOCTOR = "`stagelog doctor` on a compute node says why." + OR_LOG
 NO_IPC = f"Cycles and instructions were not counted. {DOCTOR}"
 NO_METER = f"No energy meter could be read. {DOCTOR}"
 NO_TRAFFIC = f"The memory controllers could not be read. {DOCTOR}"
-NO_FLOPS = "The program counts no flops."
-NO_BYTES = "The program counts no bytes."
+NO_FLOPS = "The program counts no flops." + OR_LOG
+NO_BYTES = "The program counts no bytes." + OR_LOG
 OR_RANGE = " Or the run is outside this time range."
 
 
@@ -34,11 +34,12 @@ def by_stage(title: str, description: str, unit: str, metric: str, empty: str) -
 def build() -> Dashboard:
     whole = "Of all ranks together, over the whole run."
     energy = "The ranks' shares of their hosts' meters, which take in other jobs on those sockets."
+    kinds = " Bytes of messages and files are among them; `stagelog report` keeps those apart."
     added = "Of all ranks together. The stages add up."
     panels: list[Panel] = [
         figure("IPC", f"Instructions a cycle. {whole}", "none", ipc("", RUN.last), NO_IPC),
         figure("Flop rate", whole, "flops", mean_rate("FLOPS"), NO_FLOPS),
-        figure("Counted bytes", whole, "Bps", mean_rate("BYTES"), NO_BYTES),
+        figure("Counted bytes", whole + kinds, "Bps", mean_rate("BYTES"), NO_BYTES),
         figure("Memory traffic", whole, "Bps", mean_rate("MEMORY_TRAFFIC"), NO_TRAFFIC),
         figure("Power", whole, "watt", mean_rate("ENERGY"), NO_METER),
         figure("Energy", energy, "joule", f"sum({RUN.last('ENERGY')})", NO_METER),
@@ -50,7 +51,7 @@ def build() -> Dashboard:
             NO_IPC + OR_RANGE,
         ),
         by_stage("Flop rate by stage", added, "flops", "FLOPS", NO_FLOPS),
-        by_stage("Counted bytes by stage", added, "Bps", "BYTES", NO_BYTES),
+        by_stage("Counted bytes by stage", added + kinds, "Bps", "BYTES", NO_BYTES),
         by_stage("Memory traffic by stage", added, "Bps", "MEMORY_TRAFFIC", NO_TRAFFIC),
         chart(
             "Watts by host",

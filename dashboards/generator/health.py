@@ -8,23 +8,23 @@ from .promql import RUN
 
 
 def count(title: str, description: str, metric: str) -> Panel:
-    return figure(title, description, "short", RUN.or_zero(f"sum({RUN.last(metric)})"))
+    return figure(title, description, "short", RUN.or_zero(f"sum({RUN.each(metric)})"))
 
 
 def build() -> Dashboard:
-    seconds = f"sum({RUN.last('ACTIVITY_SECONDS')})"
+    seconds = f"sum({RUN.each('ACTIVITY_SECONDS')})"
     cpu = (
         "CPU time of the threads that take, store and send reports, as a share of one core a rank."
     )
     failures = f"sum by (output) ({RUN.current('EXPORT_FAILURES')})"
     none = f'label_replace(0 * count({RUN.current("RANKS")}), "output", "none", "", "")'
     panels = [
-        figure("Overhead", cpu, "percentunit", f"sum({RUN.last('OWN_CPU')}) / {seconds}"),
+        figure("Overhead", cpu, "percentunit", f"sum({RUN.each('OWN_CPU')}) / {seconds}"),
         figure(
             "Calls a second",
             "Of each rank. Times the cost of a call, it is the recorder's overhead.",
             "short",
-            f"sum({RUN.last('CALLS')}) / {seconds}",
+            f"sum({RUN.each('CALLS')}) / {seconds}",
         ),
         count(
             "Failed deliveries", "To the run directory or a backend, for good.", "EXPORT_FAILURES"
@@ -37,7 +37,7 @@ def build() -> Dashboard:
             "Unlisted names",
             "The most names of any rank that have no series, and count as `other`.",
             "short",
-            f"max({RUN.last('UNLISTED')})",
+            f"max({RUN.each('UNLISTED')})",
         ),
         chart(
             "Overhead over time",

@@ -5,13 +5,13 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from .counters import NO_FLOPS, OR_RANGE
 from .page import choice, link, one_run, page
-from .panels import Column, chart, overrides, shares, table
+from .panels import OR_LOG, Column, chart, overrides, shares, table
 from .promql import FIRST_RANKS, RUN, Matching, Variable
 from .run import headline, totals
 
 
 def total(metric: str, **labels: str) -> str:
-    return f"sum by (rank, host) ({RUN.last(metric, **labels)})"
+    return f"sum by (rank, host) ({RUN.each(metric, **labels)})"
 
 
 def rank_row() -> Row:
@@ -26,7 +26,7 @@ def rank_row() -> Row:
             "The share of this rank's time in each wait.",
             "percentunit",
             {"{{event}}": f"sum by (event) ({waits})"},
-            "This rank has not waited." + OR_RANGE,
+            "This rank has not waited." + OR_RANGE + OR_LOG,
         ),
         chart(
             "Flop rate",

@@ -12,8 +12,9 @@ from grafana_foundation_sdk.models.heatmap import HeatmapColorMode
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
 DATASOURCE = choices.DataSourceRef(type_val="prometheus", uid="${datasource}")
-NO_RUN = "The run has no report before the end of this time range."
-NOT_IN_RANGE = "The run has under two reports in this time range. Open it from Runs."
+OR_LOG = " Or it is a log, which does not give this."
+NO_RUN = "The run has no report before the end of this time range." + OR_LOG
+NOT_IN_RANGE = "The run has under two reports in this time range: open it from Runs." + OR_LOG
 
 Panel = stat.Panel | bargauge.Panel | timeseries.Panel | tables.Panel | heatmap.Panel
 P = TypeVar("P", stat.Panel, bargauge.Panel, timeseries.Panel, tables.Panel, heatmap.Panel)

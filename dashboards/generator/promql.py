@@ -41,6 +41,11 @@ def select(metric: str, **labels: str) -> str:
     return f"{entry['name']}{{{', '.join(matcher(*pair) for pair in labels.items())}}}"
 
 
+def of_ranks(metric: str, **labels: str) -> str:
+    """Leaves out the totals of a log, which have no host and are no rank's."""
+    return select(metric, host=Not(""), **labels)
+
+
 def patience(interval: str) -> str:
     """The seconds of silence after which a rank is lost."""
     return f"(5 + 10 * {interval})"
@@ -59,27 +64,39 @@ class Run:
         """Each rank's latest value, however long ago the run ended."""
         return f"last_over_time({self.select(metric, **labels)}[${{{self.variable}_reach}}s])"
 
+    def each(self, metric: str, **labels: str) -> str:
+        """As `last`, for what only ranks can tell. A log's totals are left out."""
+        return self.last(metric, host=Not(""), **labels)
+
+    def history(self, metric: str, **labels: str) -> str:
+        """A log has none: a line from its zero to its total would be made up."""
+        return f"{of_ranks(metric, run=Variable(self.variable), **labels)}[$__rate_interval]"
+
     def current(self, metric: str, **labels: str) -> str:
         """A gauge, over time."""
-        return f"last_over_time({self.select(metric, **labels)}[$__rate_interval])"
+        return f"last_over_time({self.history(metric, **labels)})"
 
     def rate(self, metric: str, **labels: str) -> str:
-        return f"rate({self.select(metric, **labels)}[$__rate_interval])"
+        return f"rate({self.history(metric, **labels)})"
 
     def mean(self, by: str, metric: str, **labels: str) -> str:
         """A total's mean over ranks, in which a rank without it counts as zero."""
-        return f"sum by ({by}) ({self.last(metric, **labels)}) / scalar({self.ranks()})"
+        # A log sends its means, once.
+        senders = f"count({self.last('RANKS')})"
+        return f"sum by ({by}) ({self.last(metric, **labels)}) / scalar({senders})"
 
     def ranks(self) -> str:
-        return f"count({self.last('RANKS')})"
+        """Those that have reported, or that a log says it has."""
+        return f"count({self.each('RANKS')}) or max({self.last('RANKS')} > 0)"
 
     def wall(self) -> str:
         return self.mean("", "ACTIVITY_SECONDS")
 
     def share(self, by: str, activity: str) -> str:
-        """The share of an activity in the time so far."""
-        part = self.last("ACTIVITY_SECONDS", activity=activity)
-        return f"sum by ({by}) ({part}) / sum by ({by}) ({self.last('ACTIVITY_SECONDS')})"
+        """The share of an activity in the time so far. A log has it only as a whole."""
+        read = self.each if by else self.last
+        part = read("ACTIVITY_SECONDS", activity=activity)
+        return f"sum by ({by}) ({part}) / sum by ({by}) ({read('ACTIVITY_SECONDS')})"
 
     def share_over_time(self, by: str, activity: str) -> str:
         part = self.rate("ACTIVITY_SECONDS", activity=activity)
@@ -90,7 +107,7 @@ class Run:
 
     def or_zero(self, query: str) -> str:
         """For a metric that a rank sends only once it is above zero."""
-        return f"{query} or on () 0 * {self.ranks()}"
+        return f"{query} or on () 0 * count({self.each('RANKS')})"
 
 
 RUN = Run("run")

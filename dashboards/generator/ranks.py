@@ -3,7 +3,7 @@
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from .page import one_run, page
-from .panels import Column, Panel, bars, chart, rank_map, table
+from .panels import OR_LOG, Column, Panel, bars, chart, rank_map, table
 from .promql import FEW_RANKS, RUN
 
 SPREAD = {"minimum": "min", "mean": "avg", "maximum": "max"}
@@ -18,6 +18,7 @@ def build() -> Dashboard:
     memory = RUN.current("RANK_PEAK_MEMORY")
     peak = RUN.last("RANK_PEAK_MEMORY")
     no_memory = "The run has no report in this time range, or its system gives no peak memory."
+    no_memory += OR_LOG
     panels: list[Panel] = [
         rank_map(
             "Ranks over time",
@@ -57,7 +58,7 @@ def build() -> Dashboard:
                 Column("Compute", "percentunit", RUN.share("host", "compute")),
                 Column("Wait", "percentunit", RUN.share("host", "wait")),
                 Column("I/O", "percentunit", RUN.share("host", "io")),
-                Column("Ranks", "none", f"count by (host) ({RUN.last('RANKS')})"),
+                Column("Ranks", "none", f"count by (host) ({RUN.each('RANKS')})"),
                 Column("Peak memory", "bytes", f"sum by (host) ({peak})"),
             ],
         ),

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import yaml
 
-from .promql import CYCLES, INSTRUCTIONS, Not, patience, select
+from .promql import CYCLES, INSTRUCTIONS, Not, of_ranks, patience
 
 BY_RUN = "by (job, run)"
 LOST = "run:stagelog_lost_ranks:count"
@@ -23,11 +23,6 @@ MEMORY = "run:stagelog_peak_memory_bytes:max"
 LASTING = "20m"
 
 Rule = dict[str, object]
-
-
-def of_ranks(metric: str, **labels: str) -> str:
-    """Leaves out totals that were pushed without ranks."""
-    return select(metric, rank=Not(""), **labels)
 
 
 def rate(metric: str, **labels: str) -> str:

@@ -5,17 +5,15 @@ from grafana_foundation_sdk.models.common import ScaleDistribution
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from .page import one_run, page
-from .panels import Panel, bars, chart, figure, shares
+from .panels import OR_LOG, Panel, bars, chart, figure, shares
 from .promql import RUN, Not
 
 
 def headline() -> list[Panel]:
-    # A log's totals have no `rank`, and stand for all of them.
-    ranks = f"max({RUN.last('RANKS', rank='')}) or {RUN.ranks()}"
-    finished = f"max({RUN.last('RANKS', rank='')}) or sum({RUN.last('FINISHED')})"
+    finished = f"sum({RUN.each('FINISHED')})"
     efficiency = "The share of all ranks' time that was not waiting for other ranks."
     return [
-        figure("Ranks", "The ranks that have reported, or that a log has.", "none", ranks),
+        figure("Ranks", "The ranks that have reported, or that a log has.", "none", RUN.ranks()),
         figure("Finished", "The ranks that have sent their final totals.", "none", finished),
         figure("Wall time", "The mean over ranks.", "s", RUN.wall()),
         figure("Efficiency", efficiency, "percentunit", RUN.efficiency()),
@@ -30,7 +28,8 @@ def totals() -> list[Panel]:
     return [
         bars(
             "Time by stage",
-            "The main thread's mean over ranks, by innermost stage. It adds up to the wall time.",
+            "The main thread's mean over ranks, by innermost stage. It adds up to the wall time, "
+            "though Cactus's time bins need not.",
             "s",
             f"sort_desc({RUN.mean('stage', 'STAGE_SECONDS')})",
             "{{stage}}",
@@ -41,7 +40,8 @@ def totals() -> list[Panel]:
             "s",
             f"sort_desc(topk(12, {events}))",
             "{{stage}} / {{event}}",
-            "The run has recorded no event by the end of this time range, or is a flat log.",
+            "The run has recorded no event by the end of this time range, or is a log without "
+            "self times.",
         ),
         bars(
             "Top events with what they call",
@@ -50,7 +50,7 @@ def totals() -> list[Panel]:
             "s",
             f"sort_desc(topk(12, {slowest}))",
             "{{stage}} / {{event}}",
-            "The run has recorded no event by the end of this time range.",
+            "The run has recorded no event by the end of this time range." + OR_LOG,
         ).span(24),
     ]
 
@@ -59,7 +59,7 @@ def build() -> Dashboard:
     stage = {"thread": "main", "stage": Not("main"), "event": ""}
     seconds, calls = (f"sum by (stage) ({RUN.rate(it, **stage)})" for it in ("SECONDS", "CALLS"))
     values = {"{{name}}": f"max by (name) ({RUN.current('VALUE')})"}
-    no_values = "The program calls no `stagelog::value`, or not in this time range."
+    no_values = "The program calls no `stagelog::value`, or not in this time range." + OR_LOG
     compute = RUN.share("rank", "compute")
     some_io = RUN.last("ACTIVITY_SECONDS", activity="io")
     panels = [
@@ -84,7 +84,7 @@ def build() -> Dashboard:
             "The mean length of a stage's calls. A dot is a traced call: click it for its trace.",
             "s",
             {"{{stage}}": f"{seconds} / ({calls} > 0)"},
-            "No stage began in this time range.",
+            "No stage began in this time range." + OR_LOG,
             exemplars=True,
         ).span(24),
         chart(

@@ -32,7 +32,7 @@ def rank_state(read: Callable[[str], str]) -> str:
 
 def build() -> Dashboard:
     # Totals that were pushed without ranks have no interval.
-    each = f"{rank_state(lately)} or {rank_state(last)} or 0 * {last('RANKS')}"
+    each = f"{rank_state(lately)} or {rank_state(last)} or 0 * {last('FINISHED')}"
     state = f"max by (job, run) ({each})"
     texts = {str(at): {"text": name, "color": STATES[name]} for at, name in enumerate(STATES)}
     shown: dict[str, object] = {
@@ -47,9 +47,9 @@ def build() -> Dashboard:
     columns = [
         Column("Started", "dateTimeAsIso", start),
         Column("State", "none", state, shown),
-        Column("Ranks", "none", f"max by (job, run) ({last('RANKS')})"),
+        Column("Ranks", "none", f"max by (job, run) ({last('RANKS')} > 0)"),
         Column("Reported", "dateTimeFromNow", end),
-        Column("Wall time", "dtdurations", f"({end} - {start}) / 1000"),
+        Column("Wall time", "dtdurations", f"({end} - {start}) / 1000 and {seconds}"),
         Column("Steps", "locale", f"max by (job, run) (last_over_time({steps}[$__range]))"),
         Column("Efficiency", "percentunit", f"1 - {waiting} / {seconds}"),
     ]

@@ -3,43 +3,43 @@ groups:
 - name: stagelog
   rules:
   - record: run:stagelog_lost_ranks:count
-    expr: count by (job, run) (time() - last_over_time(stagelog_last_report_timestamp_seconds{rank!=""}[1h])
-      > (5 + 10 * last_over_time(stagelog_interval_seconds{rank!=""}[1h])) and last_over_time(stagelog_finished{rank!=""}[1h])
-      == 0) or (max by (job, run) (last_over_time(stagelog_ranks{rank!=""}[1h])) - count by (job, run)
-      (last_over_time(stagelog_ranks{rank!=""}[1h])) > 0 and time() - min by (job, run) (last_over_time(stagelog_start_timestamp_seconds{rank!=""}[1h]))
-      > (5 + 10 * max by (job, run) (last_over_time(stagelog_interval_seconds{rank!=""}[1h]))) < 3500
-      and min by (job, run) (last_over_time(stagelog_finished{rank!=""}[1h])) == 0)
+    expr: count by (job, run) (time() - last_over_time(stagelog_last_report_timestamp_seconds{host!=""}[1h])
+      > (5 + 10 * last_over_time(stagelog_interval_seconds{host!=""}[1h])) and last_over_time(stagelog_finished{host!=""}[1h])
+      == 0) or (max by (job, run) (last_over_time(stagelog_ranks{host!=""}[1h])) - count by (job, run)
+      (last_over_time(stagelog_ranks{host!=""}[1h])) > 0 and time() - min by (job, run) (last_over_time(stagelog_start_timestamp_seconds{host!=""}[1h]))
+      > (5 + 10 * max by (job, run) (last_over_time(stagelog_interval_seconds{host!=""}[1h]))) < 3500
+      and min by (job, run) (last_over_time(stagelog_finished{host!=""}[1h])) == 0)
   - record: run:stagelog_running_ranks:count
-    expr: count by (job, run) (stagelog_finished{rank!=""} == 0) unless run:stagelog_lost_ranks:count
+    expr: count by (job, run) (stagelog_finished{host!=""} == 0) unless run:stagelog_lost_ranks:count
   - record: rank:stagelog_pause_seconds:last
-    expr: stagelog_last_report_timestamp_seconds{rank!=""} - stagelog_last_region_end_timestamp_seconds{rank!=""}
-      and stagelog_finished{rank!=""} == 0
+    expr: stagelog_last_report_timestamp_seconds{host!=""} - stagelog_last_region_end_timestamp_seconds{host!=""}
+      and stagelog_finished{host!=""} == 0
   - record: run:stagelog_moving_ranks:count
     expr: run:stagelog_running_ranks:count and max by (job, run) (rank:stagelog_pause_seconds:last) <
       300
   - record: rank:stagelog_busy:ratio15m
-    expr: 1 - sum by (job, run, host, rank) (rate(stagelog_activity_seconds_total{rank!="", activity="wait"}[15m]))
-      / sum by (job, run, host, rank) (rate(stagelog_activity_seconds_total{rank!=""}[15m]))
+    expr: 1 - sum by (job, run, host, rank) (rate(stagelog_activity_seconds_total{host!="", activity="wait"}[15m]))
+      / sum by (job, run, host, rank) (rate(stagelog_activity_seconds_total{host!=""}[15m]))
   - record: run:stagelog_imbalance:ratio15m
     expr: max by (job, run) (rank:stagelog_busy:ratio15m) - avg by (job, run) (rank:stagelog_busy:ratio15m)
   - record: host:stagelog_busy_excess:ratio15m
     expr: min by (job, run, host) (rank:stagelog_busy:ratio15m) - on (job, run) group_left () quantile
       by (job, run) (0.5, rank:stagelog_busy:ratio15m)
   - record: stage:stagelog_step_seconds:mean15m
-    expr: (avg by (job, run, stage) (rate(stagelog_seconds_total{rank!="", thread="main", stage!="main",
-      event=""}[15m])) > 0.1) / (avg by (job, run, stage) (rate(stagelog_calls_total{rank!="", thread="main",
+    expr: (avg by (job, run, stage) (rate(stagelog_seconds_total{host!="", thread="main", stage!="main",
+      event=""}[15m])) > 0.1) / (avg by (job, run, stage) (rate(stagelog_calls_total{host!="", thread="main",
       stage!="main", event=""}[15m])) * 900 >= 3)
   - record: stage:stagelog_step_seconds:to_earlier
     expr: stage:stagelog_step_seconds:mean15m / quantile_over_time(0.5, stage:stagelog_step_seconds:mean15m[7d]
       offset 40m)
   - record: run:stagelog_ipc:ratio15m
-    expr: sum by (job, run) (rate(stagelog_counter_total{rank!="", counter=~"(instructions|PAPI_TOT_INS)(:u|:uk)?"}[15m]))
-      / (sum by (job, run) (rate(stagelog_counter_total{rank!="", counter=~"(cycles|cpu-cycles|PAPI_TOT_CYC)(:u|:uk)?"}[15m]))
+    expr: sum by (job, run) (rate(stagelog_counter_total{host!="", counter=~"(instructions|PAPI_TOT_INS)(:u|:uk)?"}[15m]))
+      / (sum by (job, run) (rate(stagelog_counter_total{host!="", counter=~"(cycles|cpu-cycles|PAPI_TOT_CYC)(:u|:uk)?"}[15m]))
       > 0)
   - record: run:stagelog_ipc:to_earlier
     expr: run:stagelog_ipc:ratio15m / quantile_over_time(0.5, run:stagelog_ipc:ratio15m[7d] offset 40m)
   - record: run:stagelog_peak_memory_bytes:max
-    expr: max by (job, run) (stagelog_rank_peak_memory_bytes{rank!=""})
+    expr: max by (job, run) (stagelog_rank_peak_memory_bytes{host!=""})
   - alert: StagelogRankLost
     expr: run:stagelog_lost_ranks:count
     for: 10s
@@ -48,10 +48,10 @@ groups:
     annotations:
       summary: 'Run {{ $labels.run }}: {{ $value }} of its ranks went silent.'
   - alert: StagelogRunHung
-    expr: min by (job, run) (rank:stagelog_pause_seconds:last) > 5 + 30 * max by (job, run) (stagelog_interval_seconds{rank!=""})
-      and min by (job, run) (rank:stagelog_pause_seconds:last) > 4 * max by (job, run) (stagelog_longest_pause_seconds{rank!=""})
-      and (min by (job, run) (stagelog_in_repeated_region{rank!=""} and rank:stagelog_pause_seconds:last)
-      == 1 or max by (job, run) (rank:stagelog_busy:ratio15m) < 0.01 or max by (job, run) (stagelog_in_repeated_region{rank!=""}
+    expr: min by (job, run) (rank:stagelog_pause_seconds:last) > 5 + 30 * max by (job, run) (stagelog_interval_seconds{host!=""})
+      and min by (job, run) (rank:stagelog_pause_seconds:last) > 4 * max by (job, run) (stagelog_longest_pause_seconds{host!=""})
+      and (min by (job, run) (stagelog_in_repeated_region{host!=""} and rank:stagelog_pause_seconds:last)
+      == 1 or max by (job, run) (rank:stagelog_busy:ratio15m) < 0.01 or max by (job, run) (stagelog_in_repeated_region{host!=""}
       and rank:stagelog_pause_seconds:last) == 1 and min by (job, run) (rank:stagelog_pause_seconds:last)
       > 3600) and run:stagelog_running_ranks:count
     for: 0s
@@ -109,7 +109,7 @@ groups:
       summary: 'Run {{ $labels.run }}: a rank''s peak memory has grown for three hours, to {{ $value |
         humanize1024 }}B.'
   - alert: StagelogValueNotFinite
-    expr: count by (job, run) (stagelog_value{rank!=""} != stagelog_value{rank!=""} or abs(stagelog_value{rank!=""})
+    expr: count by (job, run) (stagelog_value{host!=""} != stagelog_value{host!=""} or abs(stagelog_value{host!=""})
       == +Inf) and run:stagelog_running_ranks:count
     for: 1m
     labels:
@@ -117,7 +117,7 @@ groups:
     annotations:
       summary: 'Run {{ $labels.run }}: a value that it reports is not finite.'
   - alert: StagelogExportFailing
-    expr: count by (job, run) (increase(stagelog_export_failures_total{rank!=""}[10m]) > 0) and run:stagelog_running_ranks:count
+    expr: count by (job, run) (increase(stagelog_export_failures_total{host!=""}[10m]) > 0) and run:stagelog_running_ranks:count
     for: 15m
     labels:
       severity: warning

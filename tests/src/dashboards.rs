@@ -35,7 +35,8 @@ pub struct Dashboard<'a> {
 }
 
 impl<'a> Dashboard<'a> {
-    /// A variable takes its first option unless it is `chosen`. Each must offer something.
+    /// A variable takes its first option unless it is `chosen`. Each must offer something,
+    /// but for the ranks of a log.
     pub fn open(
         server: &'a Prometheus,
         name: &str,
@@ -50,6 +51,8 @@ impl<'a> Dashboard<'a> {
             let (name, options) = (text_of(&variable["name"]), open.offered(variable));
             let wanted = chosen.iter().find(|(chosen, _)| *chosen == name).map(|(_, it)| *it);
             let value = options.iter().find(|it| wanted.is_none_or(|wanted| wanted == *it));
+            let none = String::new();
+            let value = value.or((name == "rank" && wanted.is_none()).then_some(&none));
             let value = value.unwrap_or_else(|| panic!("${name} offers {options:?}"));
             open.values.insert(name.into(), value.clone());
             open.options.insert(name.into(), options);
@@ -128,6 +131,12 @@ impl<'a> Dashboard<'a> {
             (key.join(" / "), text_of(&series["value"][1]).parse().unwrap())
         };
         self.answers(self.panel(title))[target].iter().map(figure).collect()
+    }
+
+    /// The titles of the panels with a query that gives anything at all.
+    pub fn filled_panels(&self) -> Vec<&str> {
+        let is_filled = |it: &&Value| self.answers(it).iter().any(|series| !series.is_empty());
+        self.panels().filter(is_filled).map(|panel| text_of(&panel["title"])).collect()
     }
 
     /// The titles of the panels with a query that gives no finite figure.
