@@ -3,23 +3,29 @@
 use indexmap::IndexMap;
 use stagelog::health::warn;
 use stagelog::snapshot::MAIN_STAGE;
-use stagelog::summary::{Event, Measures, Stage, Summary};
-use stagelog_cli::import::{added, marks_stages};
+use stagelog::summary::{Event, Measures, Spread, Stage, Summary};
+use stagelog_cli::import::{added, marks_stages, sums_maxima};
 
-use super::Whole;
+use super::{Whole, bounds};
 
 /// PETSc's name for the events under its threshold.
 const OTHER: &str = "other";
 
 /// If only some of the runs mark their stages, takes the stages out of those too.
 pub fn align(runs: &mut [Whole]) {
+    let (flames, others): (Vec<_>, Vec<_>) = runs.iter().partition(|run| sums_maxima(&run.summary));
+    if let Some(flame) = flames.first().filter(|_| !others.is_empty()) {
+        warn(format!(
+            "{:?} adds up each region's slowest rank, so it reads longer than a log of means.",
+            flame.path
+        ));
+    }
     let Some(unmarked) = runs.iter().find(|run| !marks_stages(&run.summary)) else { return };
     if !runs.iter().any(|run| marks_stages(&run.summary)) {
         return;
     }
     warn(format!(
-        "{:?} does not mark stages, so rows are matched by name, over all stages. Maxima cannot \
-         be summed or set against means, so such rows are unknown.",
+        "{:?} does not mark stages, so rows are matched by name, over all stages.",
         unmarked.path
     ));
     for Whole { summary, .. } in runs {
@@ -32,19 +38,30 @@ pub fn align(runs: &mut [Whole]) {
     }
 }
 
+/// Calls that are alike on all ranks have a mean, which can be summed.
+fn with_mean(calls: Spread) -> Spread {
+    Spread { mean: calls.mean.or(calls.max.filter(|_| calls.min == calls.max)), ..calls }
+}
+
+fn together(a: &Measures, b: &Measures) -> Measures {
+    let mut sum = Measures {
+        calls: added(a.calls, b.calls),
+        seconds: added(a.seconds, b.seconds),
+        flops: added(a.flops, b.flops),
+        ..Measures::default()
+    };
+    bounds::add(&mut sum, a, b);
+    sum
+}
+
 /// Stages become events, and events of one name become one.
 fn merge_stages(summary: &mut Summary) {
     let stages = summary.stages.drain(..).filter(|stage| stage.name != MAIN_STAGE);
     let events = summary.events.drain(..).map(|event| (event.name, event.measures));
     let mut merged = IndexMap::<String, Measures>::new();
-    for (name, more) in stages.map(|stage| (stage.name, stage.measures)).chain(events) {
-        let sum = |all: &Measures| Measures {
-            calls: added(all.calls, more.calls),
-            seconds: added(all.seconds, more.seconds),
-            flops: added(all.flops, more.flops),
-            ..Measures::default()
-        };
-        let sum = merged.get(&name).map(sum);
+    for (name, mut more) in stages.map(|stage| (stage.name, stage.measures)).chain(events) {
+        more.calls = with_mean(more.calls);
+        let sum = merged.get(&name).map(|all| together(all, &more));
         merged.insert(name, sum.unwrap_or(more));
     }
     let event = |(name, measures)| Event { stage: MAIN_STAGE.into(), name, measures };

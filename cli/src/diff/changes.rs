@@ -49,7 +49,7 @@ struct Change<'a> {
     name: Option<&'a str>,
     /// `before` or `after`, if the other run lacks it.
     only: Option<&'static str>,
-    basis: Option<Basis>,
+    basis: Basis,
     seconds: Pair,
     calls: Pair,
     flops_per_second: Pair,
@@ -64,12 +64,17 @@ impl<'a> Change<'a> {
         let pair = |figure: fn(&stagelog::summary::Measures) -> Option<f64>| {
             Pair::of(&[0, 1].map(|run| row.measures[run].and_then(figure)))
         };
+        let seconds = Pair::of(&row.seconds());
         Self {
             stage: row.stage,
             name: row.event,
             only: row.measures.iter().position(Option::is_none).map(|run| ["after", "before"][run]),
-            basis: row.basis(|measures| measures.seconds),
-            seconds: Pair::of(&row.seconds()),
+            basis: row.basis_of_seconds(),
+            seconds: if row.is_unclear() {
+                Pair { change: None, percent: None, ..seconds }
+            } else {
+                seconds
+            },
             calls: Pair::of(&row.figures(|measures| measures.calls)),
             flops_per_second: pair(|measures| measures.flops_per_second),
             bytes_per_second: pair(|measures| measures.bytes_per_second),
@@ -99,7 +104,9 @@ impl<'a> Changes<'a> {
         let [stages, events] = rows(&[before, after]).map(|rows| {
             let mut changes: Vec<Change> = rows.iter().map(Change::of).collect();
             let size = |change: &Change| change.seconds.change.map_or(-1.0, f64::abs);
-            changes.sort_by(|a, b| size(b).total_cmp(&size(a)));
+            let time =
+                |Change { seconds, .. }: &Change| seconds.before.and(seconds.after).unwrap_or(-1.0);
+            changes.sort_by(|a, b| size(b).total_cmp(&size(a)).then(time(b).total_cmp(&time(a))));
             changes
         });
         let (seconds, joules) = ([before.seconds, after.seconds], [before.joules, after.joules]);
@@ -139,23 +146,15 @@ impl<'a> Changes<'a> {
     }
 
     fn legend(&self) -> String {
-        let has_maxima =
-            self.stages.iter().chain(&self.events).any(|c| c.basis == Some(Basis::Max));
-        let sentences = [
-            (
-                true,
-                "The largest change in time comes first. An event takes in the events inside it.",
-            ),
-            (
-                true,
-                "Times and calls are means over ranks; rates and energy are those of all ranks together.",
-            ),
-            (
-                has_maxima,
-                "Rows marked [max] compare the slowest ranks, since a source gives no mean.",
-            ),
-        ];
-        sentences.iter().filter(|s| s.0).fold("\n".into(), |text, s| text + &paragraph("", s.1))
+        let changes = self.stages.iter().chain(&self.events);
+        let has_unknown = changes.clone().any(|c| c.seconds.before.and(c.seconds.after).is_none());
+        let unknown = "? is unknown: that log leaves the row out, as one that is small or cut off, or \
+                       did not time it.\n";
+        "\nThe largest change in time comes first. An event takes in the events inside it.\n\
+         Times and calls are means over ranks; rates and energy are those of all ranks together.\n"
+            .to_owned()
+            + &Basis::legend(changes.map(|change| change.basis))
+            + if has_unknown { unknown } else { "" }
     }
 }
 
@@ -169,10 +168,7 @@ fn joules(figure: f64) -> String {
 
 fn table(title: &str, changes: &[Change], all: bool) -> String {
     let (changes, more) = shown(changes, all);
-    let name = |change: &Change| {
-        let mark = if change.basis == Some(Basis::Max) { " [max]" } else { "" };
-        (0, label(change.stage, change.name) + mark)
-    };
+    let name = |change: &Change| (0, label(change.stage, change.name) + change.basis.mark());
     let mut table = Table::new(title, changes.iter().map(name));
     let mut column = |heading, cell: &dyn Fn(&Change) -> Option<String>| {
         table.column(heading, changes.iter().map(cell));
@@ -180,7 +176,10 @@ fn table(title: &str, changes: &[Change], all: bool) -> String {
     let giga = |rate: f64| number(rate / 1e9);
     column("A", &|change| Some(change.seconds.before.map_or("?".into(), time)));
     column("B", &|change| Some(change.seconds.after.map_or("?".into(), time)));
-    column("change", &|change| Some(signed(change.seconds.change?, time)));
+    column("change", &|change| match change.seconds {
+        Pair { change: Some(change), .. } => Some(signed(change, time)),
+        Pair { before, after, .. } => before.and(after).map(|_| "unclear".into()),
+    });
     column("%", &|change| match change.only {
         Some(_) if change.seconds.change.is_none() => None,
         Some("after") => Some("new".into()),

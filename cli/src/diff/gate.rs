@@ -8,7 +8,7 @@ use stagelog::report::paragraph;
 
 use super::Whole;
 use super::changes::signed_percent;
-use super::rows::{Row, growth, label, rows};
+use super::rows::{Basis, Row, growth, label, rows};
 
 /// The error of a comparison that was made, and failed.
 #[derive(Debug)]
@@ -95,6 +95,8 @@ fn seconds_in([stages, events]: &[Vec<Row>; 2], name: &str) -> anyhow::Result<[O
     let has = |run: usize| found.iter().any(|row| row.measures[run].is_some());
     // A region that was renamed would pass for one that takes no time.
     ensure!(has(0) && has(1), "--on {name:?} is not a stage or event of both runs");
+    let is_exact = found.iter().all(|row| row.basis_of_seconds() != Basis::Estimate);
+    ensure!(is_exact, "--on {name:?} has only an estimated time; compare logs of one form");
     Ok([0, 1].map(|run| found.iter().map(|row| row.seconds()[run]).sum()))
 }
 

@@ -1,5 +1,6 @@
 //! `stagelog diff`: what changed between two runs, or how three or more scale.
 
+mod bounds;
 mod by_name;
 mod changes;
 mod gate;
@@ -78,7 +79,8 @@ impl Whole {
         let source = Source::open(std::slice::from_ref(path), options);
         let source = source.with_context(|| format!("cannot compare {path:?}"))?;
         source.warn();
-        let summary = source.summary;
+        let mut summary = source.summary;
+        bounds::mark(&mut summary);
         Ok(Self {
             path: path.to_string_lossy().into(),
             run: summary.run.clone(),

@@ -2,9 +2,10 @@
 
 use indexmap::IndexMap;
 use serde::Serialize;
+use stagelog::report::paragraph;
 use stagelog::summary::{Measures, Spread};
 
-use super::Whole;
+use super::{Whole, bounds};
 
 /// Which figure over ranks is compared. A mean is never set against a maximum.
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -12,6 +13,36 @@ use super::Whole;
 pub enum Basis {
     Mean,
     Max,
+    /// Means, of which some are known only within bounds.
+    Estimate,
+}
+
+impl Basis {
+    /// What follows a row's name.
+    pub fn mark(self) -> &'static str {
+        match self {
+            Self::Max => " [max]",
+            Self::Estimate => " [~]",
+            Self::Mean => "",
+        }
+    }
+
+    /// A sentence for each mark that these rows have.
+    pub fn legend(bases: impl Iterator<Item = Self> + Clone) -> String {
+        let sentences = [
+            (
+                Self::Max,
+                "Rows marked [max] compare the slowest ranks, since a source gives no mean.",
+            ),
+            (
+                Self::Estimate,
+                "Rows marked [~] have a mean that is worked out from a text table's rounded ratios \
+                 and percentages. A change that lies within that rounding is unclear.",
+            ),
+        ];
+        let used = sentences.iter().filter(|(basis, _)| bases.clone().any(|b| b == *basis));
+        used.map(|(_, sentence)| paragraph("", sentence)).collect()
+    }
 }
 
 /// One stage or event in every run.
@@ -26,7 +57,7 @@ pub struct Row<'a> {
 
 impl Row<'_> {
     /// The figure that all runs give, if there is one.
-    pub fn basis(&self, figure: fn(&Measures) -> Spread) -> Option<Basis> {
+    fn basis(&self, figure: fn(&Measures) -> Spread) -> Option<Basis> {
         let spreads = || self.measures.iter().flatten().map(|measures| figure(measures));
         // One run's unknown figure does not hide another's.
         let spreads = || spreads().filter(|spread| spread.mean_or_max().is_some());
@@ -37,17 +68,41 @@ impl Row<'_> {
 
     /// Each run's figure. A run that lacks the row spent nothing there, if it lists all.
     pub fn figures(&self, figure: fn(&Measures) -> Spread) -> Vec<Option<f64>> {
-        let basis = self.basis(figure);
+        self.figures_by(self.basis(figure), figure)
+    }
+
+    fn figures_by(
+        &self,
+        basis: Option<Basis>,
+        figure: fn(&Measures) -> Spread,
+    ) -> Vec<Option<f64>> {
         let of = |(measures, lists_all): (&Option<&Measures>, &bool)| match (measures, basis?) {
             (None, _) => lists_all.then_some(0.0),
             (Some(measures), Basis::Mean) => figure(measures).mean,
             (Some(measures), Basis::Max) => figure(measures).max,
+            (Some(measures), Basis::Estimate) => bounds::of(measures).map(|[a, b]| a.midpoint(b)),
         };
         self.measures.iter().zip(&self.lists_all).map(of).collect()
     }
 
+    /// How the times compare. Exact figures come before estimates.
+    pub fn basis_of_seconds(&self) -> Basis {
+        let exact = self.basis(|measures| measures.seconds);
+        let mut inexact =
+            self.measures.iter().flatten().filter(|m| m.seconds.mean_or_max().is_none());
+        let has_only_bounds = inexact.any(|measures| bounds::of(measures).is_some());
+        exact.filter(|_| !has_only_bounds).unwrap_or(Basis::Estimate)
+    }
+
     pub fn seconds(&self) -> Vec<Option<f64>> {
-        self.figures(|measures| measures.seconds)
+        self.figures_by(Some(self.basis_of_seconds()), |measures| measures.seconds)
+    }
+
+    /// Whether estimates leave open that the first two runs took the same time.
+    pub fn is_unclear(&self) -> bool {
+        let [a, b] = [0, 1].map(|run| self.measures[run].and_then(bounds::of));
+        let overlap = a.zip(b).is_some_and(|(a, b)| a[0] <= b[1] && b[0] <= a[1]);
+        overlap && self.basis_of_seconds() == Basis::Estimate
     }
 }
 

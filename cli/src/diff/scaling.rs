@@ -42,7 +42,7 @@ struct Curve<'a> {
     stage: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<&'a str>,
-    basis: Option<Basis>,
+    basis: Basis,
     seconds: Vec<Option<f64>>,
     efficiency: Vec<Option<f64>>,
     /// In the widest run, the time beyond what perfect scaling would give.
@@ -80,7 +80,7 @@ impl<'a> Scaling<'a> {
             Curve {
                 stage: row.stage,
                 name: row.event,
-                basis: row.basis(|measures| measures.seconds),
+                basis: row.basis_of_seconds(),
                 efficiency: runs.iter().zip(&seconds).map(efficiency).collect(),
                 lost_seconds: seconds[last]
                     .zip(ideal(seconds[0], runs[last]))
@@ -118,6 +118,7 @@ impl<'a> Scaling<'a> {
             + &self.table("Events", &self.events, all)
             + "\n"
             + &paragraph("", legend)
+            + &Basis::legend(self.stages.iter().chain(&self.events).map(|curve| curve.basis))
     }
 
     fn table_of_runs(&self) -> Table {
@@ -141,10 +142,7 @@ impl<'a> Scaling<'a> {
 
     fn table(&self, title: &str, curves: &[Curve], all: bool) -> String {
         let (curves, more) = shown(curves, all);
-        let name = |curve: &Curve| {
-            let mark = if curve.basis == Some(Basis::Max) { " [max]" } else { "" };
-            (0, label(curve.stage, curve.name) + mark)
-        };
+        let name = |curve: &Curve| (0, label(curve.stage, curve.name) + curve.basis.mark());
         let mut table = Table::new(title, curves.iter().map(name));
         for (run, point) in self.runs.iter().enumerate() {
             let cell = |curve: &Curve| Some(curve.seconds[run].map_or("?".into(), time));
