@@ -11,8 +11,10 @@ pub struct Amounts {
     pub nanos: u64,
     /// Hand-counted flops.
     pub flops: f64,
-    /// Hand-counted bytes.
+    /// Bytes of every kind.
     pub bytes: f64,
+    /// The parts of `bytes` that were counted in stages and events, in waits, and in file I/O.
+    pub bytes_by_kind: [f64; 3],
     /// In the order of [`Snapshot::counter_names`].
     pub counters: Vec<f64>,
     /// The rank's share of its host's energy.
@@ -27,8 +29,7 @@ impl Amounts {
     /// Adds `other`, in which what was not measured adds nothing.
     pub fn add(&mut self, other: &Amounts) {
         self.nanos = self.nanos.saturating_add(other.nanos);
-        self.flops += other.flops;
-        self.bytes += other.bytes;
+        self.add_work(other);
         self.counters.resize(self.counters.len().max(other.counters.len()), f64::NAN);
         for (sum, &count) in self.counters.iter_mut().zip(&other.counters) {
             if !count.is_nan() {
@@ -39,6 +40,17 @@ impl Amounts {
         self.joules = either(self.joules, other.joules);
         self.memory_bytes = either(self.memory_bytes, other.memory_bytes);
         self.shared_seconds = either(self.shared_seconds, other.shared_seconds);
+    }
+
+    fn add_work(&mut self, other: &Amounts) {
+        self.flops += other.flops;
+        self.bytes += other.bytes;
+        self.bytes_by_kind.iter_mut().zip(other.bytes_by_kind).for_each(|(sum, part)| *sum += part);
+    }
+
+    /// Whether any of the bytes went to other ranks or to files.
+    pub fn has_transfers(&self) -> bool {
+        self.bytes_by_kind[1..] != [0.0; 2]
     }
 }
 
@@ -86,11 +98,12 @@ pub struct FlatRow<'a> {
 /// Estimates that together exceed what was read for the region around them are scaled down to it.
 pub fn figures(snapshot: &Snapshot) -> Vec<Figures<'_>> {
     let nesting = nesting(snapshot);
-    let mut all: Vec<Figures> = snapshot.rows.iter().map(as_recorded).collect();
+    let mut all: Vec<Figures> =
+        snapshot.rows.iter().map(|row| as_recorded(snapshot, row)).collect();
     for &(index, parent) in nesting.iter().rev() {
-        if let Some(parent) = parent {
-            all[parent].inclusive.flops += all[index].inclusive.flops;
-            all[parent].inclusive.bytes += all[index].inclusive.bytes;
+        if let Some(Ok([parent, row])) = parent.map(|parent| all.get_disjoint_mut([parent, index]))
+        {
+            parent.inclusive.add_work(&row.inclusive);
         }
     }
     let mut column = Vec::with_capacity(all.len());
@@ -176,11 +189,17 @@ fn fit_column(
     }
 }
 
-fn as_recorded(row: &Row) -> Figures<'_> {
+fn as_recorded<'a>(snapshot: &Snapshot, row: &'a Row) -> Figures<'a> {
+    let bytes_by_kind = match snapshot.regions[row.region as usize].kind() {
+        Kind::Stage | Kind::Event => [row.self_bytes, 0.0, 0.0],
+        Kind::WaitAll | Kind::WaitPeer => [0.0, row.self_bytes, 0.0],
+        Kind::Io => [0.0, 0.0, row.self_bytes],
+    };
     let own = Amounts {
         nanos: row.self_nanos,
         flops: row.self_flops,
         bytes: row.self_bytes,
+        bytes_by_kind,
         counters: row.counters.clone(),
         joules: row.joules,
         memory_bytes: row.memory_bytes,
@@ -247,7 +266,8 @@ pub fn table<'a>(snapshot: &'a Snapshot, figures: &[Figures<'_>]) -> Vec<FlatRow
         if !outer.any(|outer| outer.calls > 0 || outer.nanos > 0) {
             flat.calls = flat.calls.saturating_add(row.calls);
             if nested {
-                flat.inclusive.add(&Amounts { flops: 0.0, bytes: 0.0, ..inclusive.clone() });
+                let (flops, bytes, bytes_by_kind) = Default::default();
+                flat.inclusive.add(&Amounts { flops, bytes, bytes_by_kind, ..inclusive.clone() });
             } else {
                 flat.inclusive.add(inclusive);
             }

@@ -35,7 +35,7 @@ use stagelog::summary::Summary;
 
 pub use cactus::files::in_folder;
 use choice::{Choice, Pick};
-pub use petsc::marks_stages;
+pub use petsc::{marks_stages, sums_maxima};
 pub use tree::added;
 
 /// The path that stands for standard input.

@@ -7,7 +7,7 @@ use indexmap::{Equivalent, IndexMap};
 use super::meters::{HostMeters, Shares};
 use super::spread::Tally;
 use super::variation::Variation;
-use super::{Measures, quotient, ratios};
+use super::{BytesByKind, Measures, quotient, ratios};
 use crate::flat::Amounts;
 
 /// Far more than one rank can count; counters past it are left out.
@@ -23,6 +23,8 @@ pub(super) struct Part {
     pub main_nanos: f64,
     pub worker_nanos: f64,
     pub wait_nanos: f64,
+    /// Whether the row is itself a wait or I/O that moved bytes.
+    pub is_transfer: bool,
     pub estimated: u64,
     pub shares_estimated: bool,
     pub peak_bytes: Option<u64>,
@@ -106,6 +108,8 @@ pub(super) struct Account {
     pub wait_nanos: Tally,
     flops: Tally,
     bytes: Tally,
+    bytes_by_kind: [Tally; 3],
+    is_transfer: bool,
     peak_bytes: Tally,
     counters: Vec<CounterTally>,
     ratios: [RatioTally; 3],
@@ -129,6 +133,10 @@ impl Account {
         self.wait_nanos.add(rank, part.wait_nanos);
         self.flops.add(rank, amounts.flops);
         self.bytes.add(rank, amounts.bytes);
+        for (tally, bytes) in self.bytes_by_kind.iter_mut().zip(amounts.bytes_by_kind) {
+            tally.add(rank, bytes);
+        }
+        self.is_transfer |= part.is_transfer;
         if let Some(peak) = part.peak_bytes {
             self.peak_bytes.add(rank, peak as f64);
         }
@@ -171,6 +179,8 @@ impl Account {
             whole.traffic.amount_and_rate(&self.memory_bytes);
         let main = self.main_nanos.seconds_over(ranks);
         let peak = self.peak_bytes;
+        let [work, messages, files] = self.bytes_by_kind.map(|tally| tally.over(ranks));
+        let moved = messages.sum.zip(files.sum).map(|(messages, files)| messages + files);
         let mut measures = Measures {
             calls: self.calls.over(ranks),
             seconds: self.nanos.seconds_over(ranks),
@@ -178,6 +188,8 @@ impl Account {
             percent: quotient(main.mean, whole.wall_seconds).map(|share| share * 100.0),
             flops: self.flops.over(ranks),
             bytes: self.bytes.over(ranks),
+            bytes_by_kind: (moved > Some(0.0))
+                .then(|| BytesByKind { work, messages, files }.into()),
             ipc,
             cache_miss_rate,
             branch_miss_rate,
@@ -195,7 +207,8 @@ impl Account {
         if main.sum == measures.seconds.sum {
             let rate = |work: Option<f64>| quotient(work.filter(|&work| work > 0.0), main.max);
             measures.flops_per_second = rate(measures.flops.sum);
-            measures.bytes_per_second = rate(measures.bytes.sum);
+            // Memory traffic is never mixed with what went to ranks or files.
+            measures.bytes_per_second = rate(if self.is_transfer { moved } else { work.sum });
             measures.hardware_flops_per_second = rate(measures.count(Measures::HARDWARE_FLOPS));
         }
         measures

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::{CallSeconds, Spread, Threads, quotient};
+use super::{CallSeconds, EachRank, Spread, Threads, quotient};
 
 /// The figures of one stage, region or event. All but `self_seconds` take in the regions inside.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -24,8 +24,11 @@ pub struct Measures {
     pub percent: Option<f64>,
     /// Hand-counted flops.
     pub flops: Spread,
-    /// Hand-counted bytes.
+    /// Hand-counted bytes, and those of messages and files.
     pub bytes: Spread,
+    /// The parts of `bytes`, if any of them went to ranks or files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes_by_kind: Option<Box<BytesByKind>>,
     /// Each over the ranks that measured it.
     pub counters: IndexMap<String, Spread>,
     /// The counters, and the fields below, that are scaled from a sample.
@@ -38,7 +41,7 @@ pub struct Measures {
     pub branch_miss_rate: Option<f64>,
     /// All ranks' hand-counted flops over the slowest rank's time.
     pub flops_per_second: Option<f64>,
-    /// All ranks' hand-counted bytes over the slowest rank's time.
+    /// As `flops_per_second`, from [`Self::work_bytes`]; for a wait or I/O, from what it moved.
     pub bytes_per_second: Option<f64>,
     /// As `flops_per_second`, from the counter `hardware-flops`.
     pub hardware_flops_per_second: Option<f64>,
@@ -64,11 +67,30 @@ pub struct Measures {
     /// What else another tool's log prints in this row; see [`column`](super::column).
     #[serde(flatten)]
     pub columns: IndexMap<&'static str, Option<f64>>,
+    /// From another tool's log that has each rank. A stagelog run's ranks are read from their files.
+    #[serde(skip)]
+    pub each_rank: Option<Box<EachRank>>,
+}
+
+/// Bytes by the kind of region that counted them.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct BytesByKind {
+    /// In stages and events: memory traffic, counted by hand.
+    pub work: Spread,
+    /// In waits: to and from other ranks.
+    pub messages: Spread,
+    /// In file input and output.
+    pub files: Spread,
 }
 
 impl Measures {
     /// The name of the counter of flops.
     pub const HARDWARE_FLOPS: &str = "hardware-flops";
+
+    /// All ranks' hand-counted bytes, without those of messages and files.
+    pub fn work_bytes(&self) -> Option<f64> {
+        self.bytes_by_kind.as_ref().map_or(self.bytes, |bytes| bytes.work).sum
+    }
 
     /// A counter's sum over ranks.
     pub fn count(&self, counter: &str) -> Option<f64> {
@@ -91,7 +113,7 @@ impl Measures {
         let bytes = "Caches spare traffic; strided access and other jobs on the host add to it.";
         let pairs = [
             ("flops", self.count(Self::HARDWARE_FLOPS), self.flops.sum, flops),
-            ("bytes", self.memory_bytes, self.bytes.sum, bytes),
+            ("bytes", self.memory_bytes, self.work_bytes(), bytes),
         ];
         pairs.into_iter().filter_map(move |(what, hardware, hand, hint)| {
             let factor = quotient(hardware, hand).filter(|factor| !(0.5..=2.0).contains(factor))?;

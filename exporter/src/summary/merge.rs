@@ -153,7 +153,7 @@ impl Merger {
 
 fn add_analysis(summary: &mut Summary, run: Option<&Run>, laps: &[RankLaps], tree: &Tree) {
     let path = |place| tree.path(place);
-    let mut culprits = None;
+    let mut culprits = Vec::new();
     // A lone rank waits for nobody, and history has no laps.
     if let Some(run) = run.filter(|_| laps.len() > 1) {
         let verdict = match laps.len() == summary.ranks as usize {
@@ -163,7 +163,7 @@ fn add_analysis(summary: &mut Summary, run: Option<&Run>, laps: &[RankLaps], tre
         match verdict {
             Ok(verdict) => {
                 (summary.waiting, summary.delays) = (Some(verdict.waiting), verdict.delays);
-                culprits = Some(verdict.culprits);
+                culprits = verdict.culprits;
             }
             Err(_) if summary.unavailable.iter().any(|gap| gap.what == "barriers") => {
                 let why =
@@ -175,7 +175,8 @@ fn add_analysis(summary: &mut Summary, run: Option<&Run>, laps: &[RankLaps], tre
                 .insert(0, Unavailable { what: "delays".into(), why, ranks: None }),
         }
     }
-    let blame = culprits.as_deref().map(|culprits| Blame { culprits, ranks: laps, path: &path });
+    let has_all = laps.len() > 1 && laps.len() == summary.ranks as usize;
+    let blame = has_all.then(|| Blame { culprits: &culprits, ranks: laps, path: &path });
     summary.findings = findings::find(summary, blame);
 }
 

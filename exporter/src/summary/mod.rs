@@ -25,8 +25,9 @@ use stagelog_layer::snapshot::Snapshot;
 
 pub use delays::{RegionDelay, Waiting};
 pub use energy::{Energy, HostEnergy, MemoryTraffic, MeterTotal};
-pub use measures::Measures;
-pub use origin::{LogRank, LogReport, LogTable, Origin, column, counter, known_ranks};
+pub use measures::{BytesByKind, Measures};
+pub use origin::{EachRank, LogRank, LogReport, LogTable, Origin, RankFigures};
+pub use origin::{column, counter, known_ranks};
 pub use progress::{Progress, State, Writes};
 pub use ranks::{Efficiency, Placement};
 pub use sites::{CallSite, Messages, Traffic};

@@ -86,6 +86,39 @@ pub struct LogRank {
     pub wait_seconds: Option<f64>,
 }
 
+/// One row's figures on each rank, from a log that has them. Each list is in the order of the
+/// ranks, and leaves out those whose figure is zero.
+#[derive(Clone, Debug, Default)]
+pub struct EachRank {
+    /// Calls.
+    pub calls: RankFigures,
+    /// Time with the regions inside.
+    pub seconds: RankFigures,
+    /// Time without them.
+    pub self_seconds: RankFigures,
+}
+
+/// One figure on each rank.
+#[derive(Clone, Debug, Default)]
+pub struct RankFigures(Vec<(u32, f64)>);
+
+impl RankFigures {
+    /// Takes in a rank's figure. Ranks that come out of order need [`Self::sort`].
+    pub fn add(&mut self, rank: u32, figure: Option<f64>) {
+        self.0.extend(figure.filter(|&figure| figure != 0.0).map(|figure| (rank, figure)));
+    }
+
+    /// Puts the ranks in order.
+    pub fn sort(&mut self) {
+        self.0.sort_by_key(|&(rank, _)| rank);
+    }
+
+    /// One rank's figure.
+    pub fn of(&self, rank: u32) -> f64 {
+        self.0.binary_search_by_key(&rank, |&(rank, _)| rank).map_or(0.0, |at| self.0[at].1)
+    }
+}
+
 /// One of a log's repeated reports. Its figures count from the start of the run.
 #[derive(Clone, Debug, Serialize)]
 pub struct LogReport {

@@ -68,6 +68,7 @@ impl Tables {
         let part = self.events.part(place);
         part.calls += row.calls as f64;
         part.amounts.add(&row.inclusive);
+        part.is_transfer |= row.own.has_transfers();
         part.self_nanos += row.own.nanos as f64;
         let side = if row.workers { &mut part.worker_nanos } else { &mut part.main_nanos };
         *side += row.inclusive.nanos as f64;

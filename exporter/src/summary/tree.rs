@@ -84,7 +84,7 @@ impl Tree {
         {
             busy[parent] = busy[parent].saturating_add(busy[region]);
         }
-        for Figures { row, inclusive, .. } in figures {
+        for Figures { row, inclusive, own } in figures {
             let thread = if row.workers { Thread::Workers } else { Thread::Main };
             let key = (places[row.region as usize], thread);
             let place = self.ledger.place(&key, || key);
@@ -92,6 +92,7 @@ impl Tree {
             let part = self.ledger.part(place);
             part.calls += row.calls as f64;
             part.amounts.add(inclusive);
+            part.is_transfer |= own.has_transfers();
             let under =
                 if row.workers { busy[row.region as usize].saturating_sub(row.nanos) } else { 0 };
             part.amounts.nanos = part.amounts.nanos.saturating_add(under);

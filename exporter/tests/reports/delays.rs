@@ -1,7 +1,7 @@
 //! Delays on simulated ranks, with far more laps than a rank keeps.
 
 use stagelog::summary::{Finding, Summary};
-use stagelog_layer::snapshot::{LapEnd, LapPart, LapSample, LapSeries};
+use stagelog_layer::snapshot::{LapEnd, LapPart, LapSample, LapSeries, Row};
 use stagelog_layer::{KEPT_LAPS, luck};
 
 use crate::runs::{Tree, assert_says, identity, read, store, summary};
@@ -244,4 +244,55 @@ fn laps_that_cannot_be_trusted_give_a_reason() {
         store(directory.path(), identity(rank, 3), &recorded(0, &laps[rank as usize], LapEnd::Wait))
     });
     assert_says(&read(directory.path()), "delays: ranks are missing");
+}
+
+/// A run in which each rank's steps last 10 ms, with `work` ms of them in the two regions.
+fn in_steps_of_ten(works: &[[f64; 2]], change: impl Fn(usize, Tree) -> Tree) -> Summary {
+    let lap = |work: &[f64; 2]| Lap(work.map(|ms| ms / 1e3), (10.0 - work[0] - work[1]) / 1e3);
+    let laps: Vec<_> = works.iter().map(|work| vec![lap(work); 100]).collect();
+    let trees = trees(&laps, LapEnd::Stage).into_iter().enumerate();
+    summary(&trees.map(|(rank, tree)| change(rank, tree)).collect::<Vec<_>>())
+}
+
+fn turns(summary: &Summary) -> Option<&[u32]> {
+    summary.findings.iter().find(|finding| finding.kind == "turns").map(|turns| &turns.ranks[..])
+}
+
+#[test]
+fn a_master_that_takes_turns_with_its_workers_is_named() {
+    let (master, worker) = ([4.0, 0.0], [0.0, 5.9]);
+    let summary = in_steps_of_ten(&[worker, worker, master, worker], |_, tree| tree);
+    assert_says(
+        &summary,
+        "Rank 2 (node0) most likely takes turns with the other ranks, which costs 41% of the run. They wait while it works 396 ms, longest in step/assemble, and it waits while they work 584 ms each.",
+    );
+    assert!(summary.findings.iter().all(|finding| finding.kind != "communication"));
+    assert_eq!(turns(&in_steps_of_ten(&[master, worker], |_, tree| tree)), Some(&[0][..]));
+
+    // Without regions of its own, its many messages give it away.
+    let with_messages = |rank, mut tree: Tree| {
+        let send = tree.region("#step/send") as usize;
+        tree.0.regions[send].set_kind(stagelog_layer::snapshot::Kind::WaitPeer);
+        let calls = if rank == 0 { 300 } else { 100 };
+        tree.0.rows.push(Row { region: send as u32, calls, ..Row::default() });
+        tree
+    };
+    let unmarked = in_steps_of_ten(&[[0.0, 4.0], worker, worker, worker], with_messages);
+    assert_eq!(turns(&unmarked), Some(&[0][..]));
+}
+
+#[test]
+fn slow_messages_and_overlapping_roles_are_not_taken_for_turns() {
+    let cases: [&[[f64; 2]]; 4] = [
+        // Alike ranks whose waits happen to be as long as their work.
+        &[[2.5, 2.5]; 4],
+        // A master that works while the workers do, with fast messages and with slow ones.
+        &[[4.0, 0.0], [0.0, 9.8], [0.0, 9.8]],
+        &[[1.0, 0.0], [0.0, 5.0], [0.0, 5.0]],
+        // Two coupled programs.
+        &[[5.0, 0.0], [5.0, 0.0], [0.0, 5.0], [0.0, 5.0]],
+    ];
+    for works in cases {
+        assert_eq!(turns(&in_steps_of_ten(works, |_, tree| tree)), None, "{works:?}");
+    }
 }

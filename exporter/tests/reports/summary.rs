@@ -131,3 +131,32 @@ fn a_rank_without_a_directory_says_that_it_is_one_of_many() {
     let alone = Summary::of_one(&identity(0, 1), &two_ranks()[0].0, Vec::new(), true);
     assert!(alone.finished && !words(&alone).contains("INCOMPLETE"));
 }
+
+#[test]
+fn bytes_of_messages_and_files_are_inclusive_and_in_no_rate_of_memory() {
+    let tree = (Tree::new(0.0).main("#flow/solve", 1, 1.0))
+        .main("#flow/solve/?send", 1, 0.5)
+        .main("#flow/>write", 1, 0.5)
+        .main("#out/>write", 1, 1.0)
+        .set("#flow/solve", |row| (row.self_flops, row.self_bytes) = (1e9, 4e9))
+        .set("#flow/solve/?send", |row| row.self_bytes = 3e9)
+        .set("#flow/>write", |row| row.self_bytes = 1e9)
+        .set("#out/>write", |row| row.self_bytes = 1e9);
+    let summary = summary(&[tree]);
+    let report = json(&summary);
+    let flow = entry(&report["stages"], "name", "flow");
+    assert_eq!(flow["bytes"]["sum"], 8e9);
+    let kinds =
+        ["work", "messages", "files"].map(|kind| flow["bytes_by_kind"][kind]["sum"].clone());
+    assert_eq!(kinds, [4e9, 3e9, 1e9]);
+    let rate = |list: &str, field, name: serde_json::Value| {
+        entry(&report[list], field, name)["bytes_per_second"].as_f64()
+    };
+    assert_eq!(rate("stages", "name", "flow".into()), Some(2e9));
+    assert_eq!(rate("stages", "name", "out".into()), None);
+    assert_eq!(rate("events", "name", "solve".into()), Some(4e9 / 1.5));
+    assert_eq!(rate("events", "name", "send".into()), Some(6e9));
+    assert_eq!(rate("regions", "path", vec!["flow"].into()), Some(2e9));
+    assert_eq!(rate("regions", "path", vec!["flow", "write"].into()), Some(2e9));
+    crate::runs::assert_says(&summary, "flow 66.7 0 2.00 s 500 ms 0.50 2.00 0.25");
+}

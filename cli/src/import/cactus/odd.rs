@@ -1,7 +1,9 @@
 //! Finds the ranks that differ from the rest, and says what barriers and syncs cost.
 
 use stagelog::report::figures::{ranks, time};
-use stagelog::summary::{Finding, LogRank};
+use stagelog::summary::{Event, Finding, LogRank, RankFigures, Region, Summary};
+
+use super::timers::is_wait;
 
 /// A rank is odd in a routine if it is this share of the wall time away from the median,
 const SHARE_OF_WALL: f64 = 0.02;
@@ -10,16 +12,41 @@ const SHARE_OF_MEDIAN: f64 = 0.15;
 const MAX_FINDINGS: usize = 4;
 
 /// A routine that is no barrier or sync.
-pub struct Work<'a> {
-    pub title: String,
-    /// In the order of the ranks; those past its end spent none.
-    pub seconds: &'a [f32],
+struct Work<'a> {
+    title: String,
+    seconds: &'a RankFigures,
 }
 
-pub fn findings<'a>(all: &[LogRank], work: impl Iterator<Item = Work<'a>>) -> Vec<Finding> {
+/// A tree's regions by their self time; else the routines.
+fn work(summary: &Summary) -> Vec<Work<'_>> {
+    if summary.has_tree() {
+        let regions = summary.regions.iter().filter(|r| !r.path.iter().any(|name| is_wait(name)));
+        let work = regions.filter_map(|Region { path, measures, .. }| {
+            Some(Work {
+                title: path.join(" > "),
+                seconds: &measures.each_rank.as_ref()?.self_seconds,
+            })
+        });
+        return work.collect();
+    }
+    let events = summary.events.iter().filter(|event| !is_wait(&event.name));
+    let work = events.filter_map(|Event { stage, name, measures }| {
+        let title = match measures.thorn {
+            Some(_) => format!("{name} in {stage}"),
+            // A path from `main` takes in the timers below it, and so would repeat their news.
+            None => name.starts_with('[').then(|| name.clone())?,
+        };
+        Some(Work { title, seconds: &measures.each_rank.as_ref()?.seconds })
+    });
+    work.collect()
+}
+
+/// For the summary of a file for each rank.
+pub fn findings(summary: &Summary) -> Vec<Finding> {
+    let all = summary.source.as_ref().map_or(&[][..], |log| &log.by_rank);
     let wall = all.iter().filter_map(|rank| rank.seconds).fold(0.0, f64::max);
     let mut odd: Vec<(f64, Finding)> =
-        work.filter_map(|work| odd_ranks(all, &work, wall)).collect();
+        work(summary).iter().filter_map(|work| odd_ranks(all, work, wall)).collect();
     odd.sort_by(|a, b| b.0.total_cmp(&a.0));
     let odd = odd.into_iter().take(MAX_FINDINGS).map(|(_, finding)| finding);
     odd.chain(waiting(all, wall)).collect()
@@ -27,7 +54,7 @@ pub fn findings<'a>(all: &[LogRank], work: impl Iterator<Item = Work<'a>>) -> Ve
 
 /// The slow ranks, or failing those a few idle ones, with how far the oddest is from the median.
 fn odd_ranks(all: &[LogRank], work: &Work, wall: f64) -> Option<(f64, Finding)> {
-    let seconds = |place: usize| f64::from(work.seconds.get(place).copied().unwrap_or(0.0));
+    let seconds = |place: usize| work.seconds.of(all[place].rank);
     let mut sorted: Vec<f64> = (0..all.len()).map(seconds).collect();
     sorted.sort_by(f64::total_cmp);
     let (least, median, most) = (*sorted.first()?, sorted[(sorted.len() - 1) / 2], *sorted.last()?);

@@ -7,14 +7,14 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
 use stagelog::summary::{
-    Event, LogRank, LogReport, Measures, Missing, Origin, Region, RegionKind, Spread, Stage,
-    Summary, Tally, Thread,
+    EachRank, Event, LogRank, LogReport, Measures, Missing, Origin, Region, RegionKind, Spread,
+    Stage, Summary, Tally, Thread,
 };
 
 use super::files::{family_and_rank, is_of_one_rank};
-use super::odd::{self, Work};
+use super::odd;
 use super::schedule::ONE_RANK;
-use super::timers::{CPU_TIME, is_wait};
+use super::timers::CPU_TIME;
 use crate::import::choice::{Choice, Pick};
 use crate::import::table::percent_of;
 use crate::import::{explain, file, limits};
@@ -26,8 +26,7 @@ struct Row {
     self_seconds: Tally,
     cpu_seconds: Tally,
     thorn: Option<String>,
-    /// Each rank's own time here, in the order of reading, where that may show an odd rank.
-    by_rank: Vec<f32>,
+    each_rank: EachRank,
 }
 
 /// An earlier report as the first rank has it, and the ranks' wall time and events in it.
@@ -113,15 +112,13 @@ impl Row {
         {
             figure.mean.into_iter().for_each(|figure| tally.add(rank, figure));
         }
+        self.each_rank.seconds.add(rank, measures.seconds.mean);
+        self.each_rank.self_seconds.add(rank, measures.self_seconds.mean);
         self.thorn = self.thorn.take().or_else(|| measures.thorn.clone());
     }
 
-    fn keep(&mut self, place: usize, seconds: Option<f64>) {
-        self.by_rank.resize(place, 0.0);
-        self.by_rank.push(seconds.unwrap_or(0.0) as f32);
-    }
-
-    fn measures(&self, ranks: u32, wall: Option<f64>) -> Measures {
+    /// Hands over the figures of single ranks, which are most of its size.
+    fn measures(&mut self, ranks: u32, wall: Option<f64>) -> Measures {
         let seconds = known(&self.seconds, ranks);
         let cpu =
             (self.cpu_seconds.ranks > 0).then(|| (CPU_TIME.into(), self.cpu_seconds.over(ranks)));
@@ -131,6 +128,7 @@ impl Row {
             percent: percent_of(seconds.mean, wall),
             counters: cpu.into_iter().collect(),
             thorn: self.thorn.clone(),
+            each_rank: Some(std::mem::take(&mut self.each_rank).into()),
             ..Measures::default()
         }
     }
@@ -185,29 +183,20 @@ impl Merger {
     }
 
     fn add_rows(&mut self, rank: u32, summary: &Summary) -> Result<()> {
-        let (place, is_tree) = (self.by_rank.len(), summary.has_tree());
         for Stage { name, measures } in &summary.stages {
             self.stages.entry(name.clone()).or_default().add(rank, measures);
         }
         for Event { stage, name, measures } in &summary.events {
-            let row = self.events.entry((stage.clone(), name.clone())).or_default();
-            row.add(rank, measures);
-            // A path from `main` takes in the timers below it, and so would repeat their news.
-            if !is_tree && !is_wait(name) && (measures.thorn.is_some() || name.starts_with('[')) {
-                row.keep(place, measures.seconds.mean);
-            }
+            self.events.entry((stage.clone(), name.clone())).or_default().add(rank, measures);
         }
         for Region { path, kind, measures, .. } in &summary.regions {
             let (_, row) = self.regions.entry(path.clone()).or_insert((*kind, Row::default()));
             row.add(rank, measures);
-            if is_tree && !path.iter().any(|name| is_wait(name)) {
-                row.keep(place, measures.self_seconds.mean);
-            }
         }
         let (rows, limit) = (self.events.len().max(self.regions.len()), limits::CELLS);
         limits::room_for_row(rows)?;
         ensure!(
-            rows * (place + 1) <= limit,
+            rows * (self.by_rank.len() + 1) <= limit,
             "timers times ranks is over {limit}, which is the limit"
         );
         Ok(())
@@ -262,7 +251,7 @@ impl Merger {
         });
         first.split.wait = known(&self.wait, read);
         let seconds = self.wall.over(self.wall.ranks);
-        let measures = |row: &Row| row.measures(read, seconds.mean);
+        let measures = |row: &mut Row| row.measures(read, seconds.mean);
         let stage =
             |(name, row): (&String, _)| Stage { name: name.clone(), measures: measures(row) };
         let event = |((stage, name), row): (&(String, String), _)| Event {
@@ -271,15 +260,14 @@ impl Merger {
             measures: measures(row),
         };
         let history = self.history(read);
-        let summary = Summary {
+        let mut summary = Summary {
             ranks,
             finished: !self.is_cut && missing_ranks.is_empty(),
             missing_ranks,
             seconds,
-            stages: self.stages.iter().map(stage).collect(),
-            events: self.events.iter().map(event).collect(),
+            stages: self.stages.iter_mut().map(stage).collect(),
+            events: self.events.iter_mut().map(event).collect(),
             regions: self.regions(read, seconds.mean),
-            findings: odd::findings(&self.by_rank, self.work()),
             missing: self.lost,
             source: first.source.take().map(|origin| Origin {
                 warnings: self.warnings,
@@ -289,18 +277,19 @@ impl Merger {
             }),
             ..first
         };
+        summary.findings = odd::findings(&summary);
         Ok(summary)
     }
 
     /// Depth first, the longest sibling first.
-    fn regions(&self, ranks: u32, wall: Option<f64>) -> Vec<Region> {
-        let region = |(path, (kind, row)): (&Vec<Arc<str>>, &(RegionKind, Row))| Region {
+    fn regions(&mut self, ranks: u32, wall: Option<f64>) -> Vec<Region> {
+        let region = |(path, (kind, row)): (&Vec<Arc<str>>, &mut (RegionKind, Row))| Region {
             path: path.clone(),
             kind: *kind,
             thread: Thread::Main,
             measures: row.measures(ranks, wall),
         };
-        let mut regions: Vec<Region> = self.regions.iter().map(region).collect();
+        let mut regions: Vec<Region> = self.regions.iter_mut().map(region).collect();
         let order = |path: &[Arc<str>]| {
             let (place, _, (_, row)) = self.regions.get_full(path)?;
             Some((std::cmp::Reverse(row.seconds.over(ranks).mean?.max(0.0).to_bits()), place))
@@ -309,15 +298,5 @@ impl Merger {
             (1..=r.path.len()).map(|end| order(&r.path[..end])).collect::<Vec<_>>()
         });
         regions
-    }
-
-    fn work(&self) -> impl Iterator<Item = Work<'_>> {
-        let events = self.events.iter().map(|((stage, name), row)| match row.thorn {
-            Some(_) => (format!("{name} in {stage}"), row),
-            None => (name.clone(), row),
-        });
-        let regions = self.regions.iter().map(|(path, (_, row))| (path.join(" > "), row));
-        let kept = events.chain(regions).filter(|(_, row)| !row.by_rank.is_empty());
-        kept.map(|(title, row)| Work { title, seconds: &row.by_rank })
     }
 }

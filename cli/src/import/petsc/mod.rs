@@ -29,6 +29,11 @@ pub fn marks_stages(summary: &Summary) -> bool {
     !tables.any(|table| [xml::FORMAT, folded::FORMAT].contains(&table.format))
 }
 
+/// True for a flame graph, whose times are sums over regions of the slowest rank in each.
+pub fn sums_maxima(summary: &Summary) -> bool {
+    summary.source.iter().flat_map(|log| &log.tables).any(|table| table.format == folded::FORMAT)
+}
+
 fn stage_name(name: &str) -> &str {
     if name.trim() == MAIN_STAGE { MAIN } else { name.trim() }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
-use stagelog::summary::{Measures, Missing, Spread, Tally, counter};
+use stagelog::summary::{EachRank, Measures, Missing, Spread, Tally, counter};
 
 use super::{MAIN_STAGE, stage_name};
 use crate::import::limits;
@@ -31,6 +31,7 @@ pub type Figures = [Option<f64>; 7];
 #[derive(Default)]
 struct Row {
     tallies: [Tally; 7],
+    each_rank: EachRank,
     /// The highest rank's figures, kept apart because the log may end within that rank.
     highest: Option<(u32, Figures)>,
 }
@@ -48,11 +49,15 @@ impl Row {
         for (tally, figure) in self.tallies.iter_mut().zip(figures) {
             figure.into_iter().for_each(|figure| tally.add(rank, figure));
         }
+        self.each_rank.calls.add(rank, figures[Field::Count as usize]);
+        self.each_rank.seconds.add(rank, figures[Field::Time as usize]);
     }
 
-    fn without(mut self, left_out: Option<u32>) -> [Tally; 7] {
+    fn without(mut self, left_out: Option<u32>) -> Self {
         self.tally(self.highest.filter(|(rank, _)| Some(*rank) != left_out));
-        self.tallies
+        self.each_rank.calls.sort();
+        self.each_rank.seconds.sort();
+        self
     }
 }
 
@@ -158,7 +163,7 @@ impl Ranks {
             let stage = names.entry(stage).or_insert_with_key(|s| namer.unique("", stage_name(s)));
             for (place, row) in namesakes.rows.into_iter().enumerate() {
                 let is_stage = event == SUMMARY && place == 0;
-                match measures(&row.without(left_out), ranks, wall, is_stage) {
+                match measures(row.without(left_out), ranks, wall, is_stage) {
                     Some(measures) if is_stage => table.add_stage(stage, measures)?,
                     Some(measures) => table.add_event(stage, &event, measures)?,
                     None => {}
@@ -184,7 +189,7 @@ impl Ranks {
 
 /// Nothing for a stage or event that was never used.
 fn measures(
-    tallies: &[Tally; 7],
+    Row { tallies, each_rank, .. }: Row,
     ranks: u32,
     wall: Option<f64>,
     is_stage: bool,
@@ -205,6 +210,7 @@ fn measures(
         percent: percent_of(seconds.mean, wall),
         flops,
         flops_per_second: rate.filter(|rate| rate.is_finite()),
+        each_rank: Some(each_rank.into()),
         ..Measures::default()
     };
     measures.counters.extend([

@@ -1,5 +1,6 @@
 //! One region across all ranks.
 
+mod log;
 mod text;
 
 use anyhow::bail;
@@ -29,16 +30,16 @@ pub struct Across {
     pub by_rank: Vec<Share>,
 }
 
-/// One rank's part.
-#[derive(Default, Serialize)]
+/// One rank's part. A log may lack all but its time.
+#[derive(Serialize)]
 pub struct Share {
     rank: u32,
-    host: String,
-    calls: u64,
+    host: Option<String>,
+    calls: Option<u64>,
     seconds: f64,
-    self_seconds: f64,
+    self_seconds: Option<f64>,
     /// In waits for other ranks, here or inside.
-    wait_seconds: f64,
+    wait_seconds: Option<f64>,
 }
 
 /// Whether a path, given innermost first, ends with the pattern. A leading `/` stands for the root.
@@ -54,8 +55,11 @@ fn matches<'a>(pattern: &str, mut names: impl Iterator<Item = &'a str>) -> bool 
     false
 }
 
-/// The path, side and figures of each region; without a tree, of each stage and event.
-fn candidates(summary: &Summary) -> Vec<(Vec<&str>, Thread, &Measures)> {
+/// A path, its side and its figures.
+type Candidate<'a> = (Vec<&'a str>, Thread, &'a Measures);
+
+/// Each region; without a tree, each stage and event.
+fn candidates(summary: &Summary) -> Vec<Candidate<'_>> {
     let regions = summary.regions.iter().filter(|region| !region.path.is_empty());
     let mut all: Vec<_> = regions
         .map(|r| (r.path.iter().map(|name| &**name).collect(), r.thread, &r.measures))
@@ -70,7 +74,7 @@ fn candidates(summary: &Summary) -> Vec<(Vec<&str>, Thread, &Measures)> {
     all
 }
 
-fn no_match(pattern: &str, all: &[(Vec<&str>, Thread, &Measures)]) -> String {
+fn no_match(pattern: &str, all: &[Candidate]) -> String {
     let name = pattern.rsplit('/').next().unwrap_or(pattern).to_lowercase();
     let alike =
         |path: &&Vec<&str>| path.last().is_some_and(|last| last.to_lowercase().contains(&name));
@@ -90,8 +94,7 @@ fn share(rank: &Rank, pattern: &str, thread: Thread) -> Share {
     let named: Vec<bool> = (0..totals.regions.len() as u32)
         .map(|region| matches(pattern, names(totals, region)))
         .collect();
-    let mut share = Share { rank: identity.rank, host: identity.host.clone(), ..Share::default() };
-    let (mut nanos, mut own, mut wait) = (0.0, 0.0, 0.0);
+    let (mut calls, mut nanos, mut own, mut wait) = (0_u64, 0.0, 0.0, 0.0);
     for row in totals.rows.iter().filter(|row| row.workers == (thread == Thread::Workers)) {
         let around =
             lineage(totals, row.region).filter(|&(index, _)| named[index as usize]).count();
@@ -105,10 +108,17 @@ fn share(rank: &Rank, pattern: &str, thread: Thread) -> Share {
         }
         if named[row.region as usize] {
             own += row.self_nanos as f64;
-            share.calls = share.calls.saturating_add(if around == 1 { row.calls } else { 0 });
+            calls = calls.saturating_add(if around == 1 { row.calls } else { 0 });
         }
     }
-    Share { seconds: nanos / 1e9, self_seconds: own / 1e9, wait_seconds: wait / 1e9, ..share }
+    Share {
+        rank: identity.rank,
+        host: Some(identity.host.clone()),
+        calls: Some(calls),
+        seconds: nanos / 1e9,
+        self_seconds: Some(own / 1e9),
+        wait_seconds: Some(wait / 1e9),
+    }
 }
 
 /// The middle figure, or the mean of the two in the middle.
@@ -132,21 +142,14 @@ impl Across {
         let all = candidates(&subject.source.summary);
         let mut found: Vec<_> =
             all.iter().filter(|(path, ..)| matches(pattern, path.iter().rev().copied())).collect();
-        let Some(&&(_, thread, first)) = found.first() else { bail!(no_match(pattern, &all)) };
+        let Some(&&(_, thread, _)) = found.first() else { bail!(no_match(pattern, &all)) };
         found.retain(|candidate| candidate.1 == thread);
         let by_rank: Vec<Share> = match &subject.source.run {
             Some(run) => {
                 let shares = subject.selection.each(run, |rank| share(rank, pattern, thread));
                 shares.into_iter().map(|(_, share)| share).collect()
             }
-            None if found.len() > 1 => {
-                let path = found[0].0.join("/");
-                bail!(
-                    "a log's maxima cannot be summed: give a whole path, such as {:?}",
-                    format!("/{path}")
-                )
-            }
-            None => Vec::new(),
+            None => log::shares(&subject.source.summary, &all, &found),
         };
         let median_seconds = median(by_rank.iter().map(|share| share.seconds));
         Ok(Self {
@@ -157,7 +160,7 @@ impl Across {
             thread,
             seconds: match median_seconds {
                 Some(_) => Spread::of(by_rank.iter().map(|share| (share.rank, share.seconds))),
-                None => first.seconds,
+                None => log::seconds(&found)?,
             },
             odd_ranks: median_seconds.map_or(Vec::new(), |middle| odd_ranks(&by_rank, middle)),
             median_seconds,

@@ -111,14 +111,17 @@ impl Across {
     }
 
     fn table(&self, title: &str, shares: &[&Share]) -> Table {
-        let mut table =
-            Table::new(title, shares.iter().map(|s| (0, format!("{} on {}", s.rank, s.host))));
+        let name = |Share { rank, host, .. }: &Share| match host {
+            Some(host) => format!("{rank} on {host}"),
+            None => rank.to_string(),
+        };
+        let mut table = Table::new(title, shares.iter().map(|share| (0, name(share))));
         let mut column = |heading, cell: &dyn Fn(&Share) -> Option<String>| {
             table.column(heading, shares.iter().map(|share| cell(share)));
         };
-        column("calls", &|share| Some(count(share.calls as f64)));
-        column("self", &|share| Some(time(share.self_seconds)));
-        column("waiting", &|share| (share.wait_seconds > 0.0).then(|| time(share.wait_seconds)));
+        column("calls", &|share| Some(count(share.calls? as f64)));
+        column("self", &|share| share.self_seconds.map(time));
+        column("waiting", &|share| share.wait_seconds.filter(|&wait| wait > 0.0).map(time));
         column("time", &|share| Some(time(share.seconds)));
         column("x median", &|share| quotient(Some(share.seconds), self.median_seconds).map(number));
         column("", &|share| bar(share.seconds, self.seconds.max?));
@@ -127,7 +130,8 @@ impl Across {
 
     fn verdict(&self, odd: &[&Share], summary: &Summary) -> String {
         let Some(middle) = self.median_seconds else {
-            return "Of a log, only this spread is kept: a table of ranks needs a stagelog run."
+            return "This log has no figures of single ranks. PETSc's CSV and Python forms have \
+                    them, as do Cactus's per-rank files."
                 .into();
         };
         let side = |(word, above): (&str, bool)| {
@@ -137,12 +141,14 @@ impl Across {
             ranks.sort_unstable();
             let host = &group.first()?.host;
             let together = summary.hosts.len() > 1 && group.iter().all(|share| share.host == *host);
-            let host = if together { format!(", on {host}") } else { String::new() };
+            let host = host.iter().filter(|_| together).map(|host| format!(", on {host}"));
+            let host: String = host.collect();
             Some(format!("Far {word} the median: {}{host}.", figures::ranks(&ranks)))
         };
         let sides: Vec<String> =
             [("above", true), ("below", false)].into_iter().filter_map(side).collect();
-        let waits = self.by_rank.iter().all(|share| share.wait_seconds >= 0.9 * share.seconds);
+        let waits =
+            self.by_rank.iter().all(|share| share.wait_seconds >= Some(0.9 * share.seconds));
         match sides.is_empty() {
             true => format!(
                 "Of {}, none stands apart from the rest.",

@@ -4,7 +4,7 @@ use super::*;
 use crate::support::assert_has;
 
 /// Both forms of a run in which each row has a stage, an event and the seconds of two ranks.
-fn forms(rows: &[(&str, &str, [f64; 2])]) -> [String; 2] {
+pub fn forms(rows: &[(&str, &str, [f64; 2])]) -> [String; 2] {
     let mut csv = String::from("Stage Name,Event Name,Rank,Count,Time,FLOP,dof0,2\n");
     let mut python = String::from("size = 2\n");
     for rank in 0..2 {

@@ -112,6 +112,83 @@ fn diff_matches_by_name_where_a_log_marks_no_stages() {
     assert!(seconds["before"] == 8.0 && seconds["after"] == 8.0, "{seconds}");
 }
 
+/// The header and rows of a text table of four ranks, 100 s long, in which each stage takes 50 s.
+fn two_stages(rows: [&str; 2]) -> String {
+    let mut log = "./app on a arch named host with 4 processes, by me\n\
+                   Time (sec): 1.000e+02 1.000 1.000e+02\nSummary of Stages:\n\
+                   0: Main Stage: 5.0000e+01 50.0%\n1: flow: 5.0000e+01 50.0%\n"
+        .to_owned();
+    for (stage, row) in ["0: Main Stage", "1: flow"].into_iter().zip(rows) {
+        let [time, shares] = <[&str; 2]>::from(row.split_once(", ").unwrap());
+        let shares = shares.replace(' ', " 0 0 0 0 ") + " 0 0 0 0";
+        log += &format!("--- Event Stage {stage}\n");
+        log += &format!("solve 8 1.0 {time} 0.00e+00 0.0 0.0e+00 0.0e+00 0.0e+00 {shares} 0\n");
+    }
+    log + "--------------------\n"
+}
+
+#[test]
+fn diff_bounds_a_text_tables_means_where_maxima_cannot_be_compared() {
+    // The means are 10 s and 20 s, give or take a quarter, and the maxima add up to 60 s.
+    let folder = Folder::new();
+    fs::write(folder.path("text"), two_stages(["3.0000e+01 9.0, 10 20", "3.0000e+01 3.0, 20 40"]))
+        .unwrap();
+    for (solve, row) in [(30.2, "30.1 s 30.2 s unclear 16"), (45.0, "30.1 s 45.0 s +14.9 s")] {
+        let xml = format!(
+            "<petscroot><timertree><totaltime>100</totaltime><event><name>solve</name>\
+             <time><value>{solve}</value></time></event></timertree></petscroot>\n"
+        );
+        fs::write(folder.path("xml"), xml).unwrap();
+        let output = folder.command("diff text xml").output().unwrap();
+        let text = String::from_utf8(output.stdout).unwrap();
+        assert_has(&text, &[&format!("main/solve [~] {row}"), "rounded ratios"]);
+    }
+    folder.assert_refuses("diff --fail-above 5% --on solve text xml", "only an estimated time");
+}
+
+#[test]
+fn every_event_in_both_a_text_table_and_an_xml_log_has_both_times() {
+    let folder = folder_with(&["petsc-text/solve.txt", "petsc-xml/solve.xml"]);
+    let output = folder.command("diff --format json solve.txt solve.xml").output().unwrap();
+    let diff: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    let both = diff["events"].as_array().unwrap().iter().filter(|row| row["only"].is_null());
+    let is_timed =
+        |row: &serde_json::Value| ["before", "after"].map(|run| row["seconds"][run].is_number());
+    assert_eq!(both.clone().find(|row| is_timed(row) != [true; 2]), None);
+    assert!(both.count() > 5);
+}
+
+#[test]
+fn a_region_has_a_table_of_ranks_in_every_log_that_has_ranks() {
+    let rows = [
+        ("Main Stage", "summary", [9.0, 9.0]),
+        ("Main Stage", "solve", [1.0, 0.0]),
+        ("flow", "summary", [8.0, 8.0]),
+        ("flow", "solve", [2.0, 7.0]),
+    ];
+    let folder = Folder::new();
+    for log in by_rank::forms(&rows) {
+        fs::write(folder.path("log"), log).unwrap();
+        let table = ["max 7.00 s on rank 1", "0 2 3.00 s", "1 1 7.00 s"];
+        folder.assert_says("report --region solve log", &table);
+        let rank = &folder.json("report --region main/solve log")["by_rank"][1];
+        assert!(rank["seconds"] == 0.0 && rank["host"].is_null(), "{rank}");
+        assert!(rank["self_seconds"].is_null() && rank["wait_seconds"].is_null(), "{rank}");
+    }
+
+    let trees = ["cactus-xml-tree/timertree.0.xml", "cactus-xml-tree/timertree.1.xml"];
+    let main = folder_with(&trees).json("report --region /main .");
+    for (tree, rank) in trees.map(file).iter().zip(main["by_rank"].as_array().unwrap()) {
+        assert_near(rank["seconds"].as_f64(), region(tree, &["main"]).seconds.mean.unwrap(), 1e-12);
+        assert_near(rank["wait_seconds"].as_f64(), tree.split.wait.mean.unwrap(), 1e-12);
+    }
+    assert_eq!(main["by_rank"].as_array().unwrap().len(), 2);
+
+    fs::write(folder.path("flame"), "flow 1\nflow;solve 6000000\nmove;solve 2000000\n").unwrap();
+    folder
+        .assert_says("report --region solve flame", &["mean 8.00 s", "no figures of single ranks"]);
+}
+
 #[test]
 fn a_logs_backfill_takes_a_name_and_a_time() {
     let folder = folder_with(&["petsc-text/gpu.txt"]);

@@ -88,7 +88,13 @@ fn processor(lines: &[Line]) -> Table {
     table.column("by hand", cells(lines, by_hand));
     let traffic = |m: &Measures| marked(m, "memory_bytes", giga(m.memory_bytes_per_second));
     table.column("GB/s", cells(lines, traffic));
-    let by_hand = |m: &Measures| giga(m.memory_bytes_per_second.and(m.bytes_per_second));
+    let by_hand = |m: &Measures| {
+        giga(
+            m.memory_bytes_per_second
+                .and(m.bytes_per_second)
+                .filter(|_| m.work_bytes() > Some(0.0)),
+        )
+    };
     table.column("by hand", cells(lines, by_hand));
     let per_byte = |m: &Measures| {
         let source = if m.is_estimate(FLOPS) { FLOPS } else { "memory_bytes" };

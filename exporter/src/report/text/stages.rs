@@ -59,7 +59,7 @@ pub(super) fn table(page: &Page) -> Option<Table> {
     table.column("waiting", cells(&lines, waiting));
     table.column("Gflop/s", cells(&lines, |m| giga(m.flops_per_second)));
     table.column("GB/s", cells(&lines, |m| giga(m.bytes_per_second)));
-    table.column("flop/B", cells(&lines, |m| intensity(m.flops.sum, m.bytes.sum)));
+    table.column("flop/B", cells(&lines, |m| intensity(m.flops.sum, m.work_bytes())));
     Some(table)
 }
 

@@ -54,6 +54,8 @@ pub(super) struct RankLaps {
     series: Vec<LapSeries>,
     /// Seconds in waits on all ranks, and in other waits.
     waits: (f64, f64),
+    /// Calls of those other waits.
+    pub peer_waits: u64,
     /// By the rank's own regions: the place in the run's tree, and self seconds outside waits.
     regions: Vec<(u32, f32)>,
 }
@@ -61,11 +63,14 @@ pub(super) struct RankLaps {
 impl RankLaps {
     pub fn of(rank: u32, finished: bool, totals: &Snapshot, places: &[usize]) -> Self {
         let mut regions: Vec<_> = places.iter().map(|&place| (place as u32, 0.0)).collect();
-        let mut waits = (0.0, 0.0);
+        let (mut waits, mut peer_waits) = ((0.0, 0.0), 0_u64);
         for row in totals.rows.iter().filter(|row| !row.workers) {
             match totals.regions[row.region as usize].kind() {
                 Kind::WaitAll => waits.0 += seconds(row.self_nanos),
-                Kind::WaitPeer => waits.1 += seconds(row.self_nanos),
+                Kind::WaitPeer => {
+                    waits.1 += seconds(row.self_nanos);
+                    peer_waits = peer_waits.saturating_add(row.calls);
+                }
                 _ => regions[row.region as usize].1 = seconds(row.self_nanos) as f32,
             }
         }
@@ -74,7 +79,7 @@ impl RankLaps {
             let own = &mut regions[open.region as usize].1;
             *own = (*own - seconds(open.nanos) as f32).max(0.0);
         }
-        Self { rank, finished, series: totals.laps.clone(), waits, regions }
+        Self { rank, finished, series: totals.laps.clone(), waits, peer_waits, regions }
     }
 
     fn series(&self, end: LapEnd) -> &LapSeries {
@@ -82,10 +87,14 @@ impl RankLaps {
         self.series.iter().find(|series| series.end == end as i32).unwrap_or(&NONE)
     }
 
+    /// Places in the run's tree, with the self seconds there outside waits.
+    pub fn works(&self) -> impl Iterator<Item = (usize, f64)> {
+        self.regions.iter().map(|&(place, seconds)| (place as usize, f64::from(seconds)))
+    }
+
     /// Self seconds at a place in the run's tree.
     pub fn seconds_at(&self, place: usize) -> f64 {
-        let here = self.regions.iter().filter(|region| region.0 as usize == place);
-        here.map(|region| f64::from(region.1)).sum()
+        self.works().filter(|work| work.0 == place).map(|work| work.1).sum()
     }
 }
 

@@ -3,6 +3,7 @@
 mod imbalance;
 mod placement;
 mod time;
+mod turns;
 
 use super::delays::{Culprit, RankLaps};
 use super::{Finding, Summary};
@@ -14,8 +15,9 @@ const NAMED: f64 = 0.02;
 /// The share for what the noise of a busy machine also causes.
 const NOTABLE: f64 = 0.05;
 
-/// What the delays say beyond the summary. Both lists go by rank.
+/// What the ranks' laps say beyond the summary. Both lists go by rank.
 pub(super) struct Blame<'a> {
+    /// Empty if there are no delays.
     pub culprits: &'a [Culprit],
     pub ranks: &'a [RankLaps],
     pub path: &'a dyn Fn(usize) -> Vec<String>,
@@ -27,8 +29,10 @@ pub(super) fn find(summary: &Summary, blame: Option<Blame>) -> Vec<Finding> {
         return Vec::new();
     };
     let case = Case { summary, all_seconds };
+    let turns = blame.as_ref().and_then(|blame| turns::find(&case, blame));
     let mut findings = blame.map(|blame| imbalance::find(&case, &blame)).unwrap_or_default();
     findings.extend(placement::find(&case));
+    findings.extend(turns.or_else(|| time::unexplained(&case)));
     findings.extend(time::find(&case));
     findings.sort_by(|a, b| b.seconds.unwrap_or(0.0).total_cmp(&a.seconds.unwrap_or(0.0)));
     findings.truncate(MAX_FINDINGS);

@@ -10,9 +10,12 @@ const LARGE: f64 = 0.2;
 const UNEVEN: f64 = 1.2;
 
 pub(super) fn find(case: &Case) -> impl Iterator<Item = Finding> {
-    [communication(case), unjudged(case), start_up(case), files(case), threads(case)]
-        .into_iter()
-        .flatten()
+    [start_up(case), files(case), threads(case)].into_iter().flatten()
+}
+
+/// Much waiting that has no known cause.
+pub(super) fn unexplained(case: &Case) -> Option<Finding> {
+    communication(case).or_else(|| unjudged(case))
 }
 
 fn costliest<'a>(case: &Case<'a>, kind: RegionKind) -> Option<&'a Region> {
