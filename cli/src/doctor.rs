@@ -14,6 +14,12 @@ use stagelog_layer::counters::{CounterChoice, Counters};
 use stagelog_layer::meters::Meters;
 use stagelog_layer::snapshot::{Meter, Quantity, Unavailable};
 
+pub const EXAMPLES: &str = "\
+Examples:
+  stagelog doctor                                   On this machine
+  srun stagelog doctor                              Where the job runs
+  STAGELOG_COUNTERS=PAPI_L1_DCM stagelog doctor     With the settings that it will have";
+
 /// Long enough for the slowest meters, which move ten times a second.
 const WATCH: Duration = Duration::from_millis(400);
 /// Counters that a run has only if it names them, with what each is for.

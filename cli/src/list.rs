@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use stagelog::report::figures::{date, scaled, time};
+use stagelog::figures::{date, scaled, time};
 use stagelog::report::{self, Table, paragraph};
 use stagelog::run::{OpenError, Run};
 use stagelog::summary::{State, Writes};

@@ -1,9 +1,13 @@
-//! The `stagelog` command. Each subcommand has a file of its own.
+//! The `stagelog` command. Each subcommand has a module of its own.
+//!
+//! `source` turns a PATH into a summary, by way of `import` if it is another tool's log. The
+//! subcommands start from there, and share `colour`, `parallel` and `log_totals`.
 
 mod colour;
 mod diff;
 mod doctor;
 mod list;
+mod log_totals;
 mod pack;
 mod parallel;
 mod push;
@@ -19,7 +23,7 @@ use clap::{Parser, Subcommand};
 
 /// Tells where a parallel program's time and energy went, by stage and by rank.
 #[derive(Parser)]
-#[command(name = "stagelog", version, after_help = EXAMPLES)]
+#[command(name = "stagelog", version, max_term_width = 100, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -31,6 +35,11 @@ Examples:
   stagelog report                  The newest run in ./stagelog-runs
   stagelog report --format json    The same, for scripts
   stagelog diff before after       What changed between two runs";
+
+const SDK_EXAMPLES: &str = "\
+Examples:
+  stagelog sdk ~/stagelog                            Write them where all hosts see them
+  export PKG_CONFIG_PATH=~/stagelog/lib/pkgconfig    Then pkg-config gives the compiler's flags";
 
 #[derive(Subcommand)]
 enum Command {
@@ -47,8 +56,10 @@ enum Command {
     /// Send a stored run to Prometheus and OTLP, or relay running ones
     Push(push::Arguments),
     /// Say what this machine and user can measure, and try each backend
+    #[command(after_help = doctor::EXAMPLES)]
     Doctor,
     /// Write the header, module and library for C, C++ and Fortran programs
+    #[command(after_help = SDK_EXAMPLES)]
     Sdk(sdk::Arguments),
 }
 

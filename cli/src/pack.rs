@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use stagelog::report::figures::{counted, ranks, scaled};
+use stagelog::figures::{counted, ranks, scaled};
 use stagelog::report::paragraph;
 use stagelog::run::{Packer, Run};
 

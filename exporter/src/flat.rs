@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use stagelog_layer::snapshot::{Kind, MAIN_STAGE, Row, Snapshot};
+use stagelog_layer::snapshot::{Kind, MAIN_STAGE, Region, Row, Snapshot};
 
 /// Figures that add up over regions. A counter that was not measured is NaN.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -208,10 +208,20 @@ fn as_recorded<'a>(snapshot: &Snapshot, row: &'a Row) -> Figures<'a> {
     Figures { row, inclusive: Amounts { nanos: row.nanos, ..own.clone() }, own }
 }
 
+/// A region and those around it, each with its index, the innermost first. The root is left out.
+pub fn lineage(snapshot: &Snapshot, region: u32) -> impl Iterator<Item = (u32, &Region)> {
+    let at = |index: u32| (index != 0).then(|| (index, &snapshot.regions[index as usize]));
+    std::iter::successors(at(region), move |(_, region)| at(region.parent))
+}
+
+/// The names in a region's [`lineage`].
+pub fn names(snapshot: &Snapshot, region: u32) -> impl Iterator<Item = &str> {
+    lineage(snapshot, region).map(|(_, region)| &*region.name)
+}
+
 /// The regions above `region`, nearest first, the root last.
 fn ancestors(snapshot: &Snapshot, region: u32) -> impl Iterator<Item = usize> {
-    let parent = |&at: &usize| (at != 0).then(|| snapshot.regions[at].parent as usize);
-    std::iter::successors(parent(&(region as usize)), parent)
+    lineage(snapshot, region).map(|(_, region)| region.parent as usize)
 }
 
 type Key<'a> = (&'a str, Option<&'a str>);

@@ -1,7 +1,7 @@
 //! What changed from one run to another.
 
 use serde::Serialize;
-use stagelog::report::figures::{count, number, scaled, time};
+use stagelog::figures::{count, number, scaled, time};
 use stagelog::report::{Table, paragraph};
 
 use super::Whole;

@@ -1,8 +1,8 @@
 //! What GPUs did, for a comparison in which a log has PETSc's GPU columns.
 
 use serde::Serialize;
+use stagelog::figures::{count, number, scaled};
 use stagelog::report::Table;
-use stagelog::report::figures::{count, number, scaled};
 use stagelog::summary::{Measures, column, counter};
 
 use super::rows::{Row, shown};

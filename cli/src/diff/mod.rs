@@ -13,7 +13,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
 use serde::Serialize;
-use stagelog::report::figures::{counted, rank_count, time};
+use stagelog::figures::{counted, rank_count, time};
 use stagelog::report::{self, paragraph};
 use stagelog::summary::Summary;
 

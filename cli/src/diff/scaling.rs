@@ -1,7 +1,7 @@
 //! How time falls, or holds, as ranks are added.
 
 use serde::Serialize;
-use stagelog::report::figures::{counted, number, scaled, time};
+use stagelog::figures::{counted, number, scaled, time};
 use stagelog::report::{Table, paragraph};
 use stagelog::summary::quotient;
 

@@ -1,6 +1,6 @@
 //! Says what trips the readers of a log: overlap, maxima beside means, and waits that look like work.
 
-use stagelog::report::figures::time;
+use stagelog::figures::time;
 use stagelog::summary::{Event, Finding, Summary, Unavailable, column, counter};
 
 use super::table::{MAIN, longer_first};

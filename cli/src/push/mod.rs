@@ -1,6 +1,5 @@
 //! `stagelog push`.
 
-pub mod log;
 mod receipt;
 
 use std::collections::{HashMap, HashSet};
@@ -15,6 +14,7 @@ use stagelog::health::warn;
 use stagelog::run::{OpenError, Run};
 use stagelog::settings::Settings;
 
+use crate::log_totals;
 use crate::source::{self, Source};
 use receipt::Receipt;
 
@@ -48,7 +48,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FOLDER")]
     state: Option<PathBuf>,
     #[command(flatten)]
-    log: log::Options,
+    log: log_totals::Options,
     #[command(flatten)]
     source: source::Options,
 }
@@ -97,7 +97,7 @@ async fn push_once(
         Some(run) => (source.summary.run, pusher.run(run, progress_bar()).await),
         None => {
             let receipt = Receipt::new(&source.summary, &given.log, settings, state)?;
-            let totals = log::totals(&source.summary, &receipt.options);
+            let totals = log_totals::totals(&source.summary, &receipt.options);
             let (name, end) = (totals[0].run.clone(), totals[0].end);
             let mut outcome = pusher.totals(totals).await;
             if outcome.complete {
@@ -115,7 +115,7 @@ async fn push_once(
 }
 
 /// A log has no time of its own, so its backfill needs the one that it was given.
-fn advise_on_log(error: &mut Error, options: &log::Options, end: SystemTime) {
+fn advise_on_log(error: &mut Error, options: &log_totals::Options, end: SystemTime) {
     let Error::TooOld { reason, .. } = error else { return };
     let at = humantime::format_rfc3339_seconds(end);
     let run = if options.run.is_some() { " --run NAME" } else { "" };

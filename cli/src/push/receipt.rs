@@ -9,7 +9,7 @@ use stagelog::health::warn;
 use stagelog::settings::Settings;
 use stagelog::summary::Summary;
 
-use super::log::{self, Options};
+use crate::log_totals::{self, Options};
 use crate::source;
 
 /// The note of one log's push to one server.
@@ -29,7 +29,8 @@ impl Receipt {
         settings: &Settings,
         state: &Path,
     ) -> anyhow::Result<Self> {
-        let (name, fingerprint) = (log::name(summary, given), log::fingerprint(summary));
+        let (name, fingerprint) =
+            (log_totals::name(summary, given), log_totals::fingerprint(summary));
         let namesake = source::default_folder().ok().map(|folder| folder.join(&name));
         if let Some(run) = namesake.filter(|run| run.is_dir()) {
             anyhow::bail!(
@@ -37,7 +38,7 @@ impl Receipt {
             );
         }
         let server = settings.text("STAGELOG_REMOTE_WRITE");
-        let path = state.join(format!("log-{}.json", log::hash(&(&server, &name))));
+        let path = state.join(format!("log-{}.json", log_totals::hash(&(&server, &name))));
         let earlier = fs::read(&path).ok().filter(|_| server.is_some());
         let earlier: Option<(String, SystemTime)> =
             earlier.and_then(|bytes| serde_json::from_slice(&bytes).ok());

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
-use stagelog::report::figures::{count, number, time};
+use stagelog::figures::{count, number, time};
 use stagelog::report::{Parts, Table, TextOptions, paragraph};
 use stagelog::summary::{Event, LogTable, Measures, Spread, Summary, column, quotient};
 

@@ -60,7 +60,7 @@ pub struct Arguments {
     #[arg(long)]
     watch: bool,
     #[command(flatten)]
-    log: crate::push::log::Options,
+    log: crate::log_totals::Options,
     #[command(flatten)]
     source: source::Options,
 }

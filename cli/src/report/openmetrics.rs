@@ -7,12 +7,12 @@ use stagelog::export::push;
 use stagelog::health::warn;
 
 use super::{Arguments, Subject};
-use crate::push::log;
+use crate::log_totals;
 
 pub fn write(subject: &Subject, arguments: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
     let Some(run) = &subject.source.run else {
         subject.source.warn();
-        let totals = log::totals(&subject.source.summary, &arguments.log);
+        let totals = log_totals::totals(&subject.source.summary, &arguments.log);
         return Ok(push::openmetrics_of_totals(totals, out)?);
     };
     ensure!(

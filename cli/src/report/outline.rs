@@ -1,6 +1,5 @@
 //! A summary's tree with times that nest exactly, for flame graphs and folded stacks.
 
-use stagelog::snapshot::{self, Snapshot};
 use stagelog::summary::{Measures, RegionKind, Summary, Thread};
 
 use super::flat;
@@ -76,15 +75,4 @@ impl<'a> Outline<'a> {
         }
         self.nodes
     }
-}
-
-/// The names of one of a rank's regions and of those around it, the innermost first.
-pub fn names(snapshot: &Snapshot, region: u32) -> impl Iterator<Item = &str> {
-    lineage(snapshot, region).map(|(_, region)| &*region.name)
-}
-
-/// The same regions, each with its index. The root is not among them.
-pub fn lineage(snapshot: &Snapshot, region: u32) -> impl Iterator<Item = (u32, &snapshot::Region)> {
-    let at = |index: u32| (index != 0).then(|| (index, &snapshot.regions[index as usize]));
-    std::iter::successors(at(region), move |(_, region)| at(region.parent))
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use stagelog::report::figures::{counted, time};
+use stagelog::figures::{counted, time};
 use stagelog::run::{FileError, Rank, Run};
 use stagelog::summary::{Part, Spread, State, Summary, Unavailable};
 

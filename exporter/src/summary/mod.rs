@@ -1,6 +1,6 @@
 //! A run's figures across its ranks: the one source of every report.
 //!
-//! The JSON report is a [`Summary`] as it stands; `docs/report.md` describes it.
+//! The JSON report is a [`Summary`] as it stands; `docs/formats.md` describes it.
 
 mod delays;
 mod energy;

@@ -6,6 +6,7 @@ use stagelog_layer::snapshot::{Kind, MAIN_STAGE, OTHER, Site, Snapshot};
 
 use super::spread::Tally;
 use super::{Spread, Summary};
+use crate::flat::lineage;
 
 /// How many rows all ranks may have together, before new ones fold into `other`.
 const MAX_ROWS: usize = 1 << 15;
@@ -97,13 +98,10 @@ pub(super) struct Sites {
 
 impl Sites {
     pub fn add(&mut self, rank: u32, totals: &Snapshot) {
-        let region = |index: u32| &totals.regions[index as usize];
-        let name = |site: &Site| region(site.region).name.as_str();
+        let name = |site: &Site| totals.regions[site.region as usize].name.as_str();
         let stage = |site: &Site| {
-            std::iter::successors(Some(region(site.region).parent), |&at| Some(region(at).parent))
-                .take_while(|&at| at != 0)
-                .find(|&at| region(at).kind() == Kind::Stage)
-                .map_or(MAIN_STAGE, |at| region(at).name.as_str())
+            let mut around = lineage(totals, site.region).skip(1).map(|(_, region)| region);
+            around.find(|region| region.kind() == Kind::Stage).map_or(MAIN_STAGE, |it| &it.name)
         };
         let sites = || totals.sites.iter();
         self.by_site.add(rank, sites().map(|site| ((name(site), site.symbol.as_str()), site)));

@@ -1,6 +1,6 @@
 //! Finds the ranks that differ from the rest, and says what barriers and syncs cost.
 
-use stagelog::report::figures::{ranks, time};
+use stagelog::figures::{ranks, time};
 use stagelog::summary::{Event, Finding, LogRank, RankFigures, Region, Summary};
 
 use super::timers::is_wait;

@@ -1,7 +1,7 @@
 //! The flame graph, with the root at the top.
 
 use maud::{Markup, html};
-use stagelog::report::figures::time;
+use stagelog::figures::time;
 use stagelog::snapshot::MAIN_STAGE;
 use stagelog::summary::{RegionKind, Summary};
 

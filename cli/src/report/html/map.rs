@@ -1,15 +1,15 @@
 //! The map of ranks by regions.
 
 use maud::{Markup, html};
-use stagelog::report::figures::{path_name, time};
+use stagelog::figures::{path_name, time};
 use stagelog::report::fitted;
 use stagelog::run::Rank;
 use stagelog::summary::{Region, RegionKind, Summary, Thread};
 
 use super::name;
 use crate::report::Subject;
-use crate::report::outline::names;
 use crate::report::region::median;
+use stagelog::flat::names;
 
 const MAX_ROWS: usize = 20;
 /// Columns stay wide enough to see; past this many ranks, each shows the oddest of several.

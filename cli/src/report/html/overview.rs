@@ -1,7 +1,7 @@
 //! The top of the page, with the findings, and the notes at its end.
 
 use maud::{Markup, html};
-use stagelog::report::figures::{percentages, scaled, time};
+use stagelog::figures::{percentages, scaled, time};
 use stagelog::report::{Parts, fitted, overview};
 use stagelog::summary::{Efficiency, Summary};
 

@@ -1,7 +1,7 @@
 //! The page's tables.
 
 use maud::{Markup, html};
-use stagelog::report::figures::{count, number, path_name, scaled, time};
+use stagelog::figures::{count, number, path_name, scaled, time};
 use stagelog::report::{Parts, Table};
 use stagelog::summary::{Measures, RegionKind, Summary, Thread, quotient};
 

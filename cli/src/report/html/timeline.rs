@@ -1,8 +1,8 @@
 //! The stages: their shares of the run, their table, and their course over time.
 
 use maud::{Markup, html};
+use stagelog::figures::{scaled, time};
 use stagelog::report::Parts;
-use stagelog::report::figures::{scaled, time};
 use stagelog::report::fitted;
 use stagelog::summary::{Summary, quotient};
 

@@ -10,7 +10,7 @@ use stagelog::run::Rank;
 use stagelog::summary::{Measures, Spread, Summary, Thread};
 
 use super::Subject;
-use super::outline::{lineage, names};
+use stagelog::flat::{lineage, names};
 
 /// A rank stands out if it is this many median deviations from the median...
 const ODD_DEVIATIONS: f64 = 6.0;

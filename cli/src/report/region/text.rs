@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use stagelog::report::figures::{self, count, counted, number, time};
+use stagelog::figures::{self, count, counted, number, time};
 use stagelog::report::{Parts, Table, TextOptions, paragraph};
 use stagelog::summary::{Summary, Thread, quotient};
 

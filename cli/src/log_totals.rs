@@ -19,11 +19,11 @@ const UNKNOWN_JOB: &str = "imported";
 pub struct Options {
     /// For a log: the run's name [default: the file's name and a hash of its figures]
     #[arg(long, value_name = "NAME", value_parser = run_name)]
-    pub(super) run: Option<String>,
+    pub run: Option<String>,
     /// For a log: when the run ended, as 2026-03-01T12:00:00Z, Unix seconds or "2h ago"
     /// [default: now]
     #[arg(long, value_name = "TIME", value_parser = moment)]
-    pub(super) at: Option<SystemTime>,
+    pub at: Option<SystemTime>,
 }
 
 impl Options {
@@ -51,17 +51,17 @@ fn moment(text: &str) -> anyhow::Result<SystemTime> {
 }
 
 /// Tells one log's figures from another's.
-pub(super) fn fingerprint(summary: &Summary) -> String {
+pub fn fingerprint(summary: &Summary) -> String {
     hash(&(&summary.seconds, &summary.stages, &summary.events))
 }
 
-pub(super) fn hash(value: &impl serde::Serialize) -> String {
+pub fn hash(value: &impl serde::Serialize) -> String {
     let hash = Sha256::digest(serde_json::to_vec(value).expect("all keys are text"));
     hash[..12].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// The run's name. Many logs are called `log.txt`, and two must never become one run.
-pub(super) fn name(summary: &Summary, options: &Options) -> String {
+pub fn name(summary: &Summary, options: &Options) -> String {
     options.run.clone().unwrap_or_else(|| format!("{}-{:.8}", summary.run, fingerprint(summary)))
 }
 
