@@ -1,9 +1,9 @@
 # Each target first installs the Debian packages that it lacks, and says so.
 
-.PHONY: dashboards demo test test-matrix lint bench soak setup
+.PHONY: dashboards docs demo test test-matrix lint bench soak setup
 
 PYTHON = cd dashboards && ../.tools/venv/bin/python -B
-SHELL_SCRIPTS = .ci/run scripts/* tests/ssh fuzz/run fuzz/instrument
+SHELL_SCRIPTS = .ci/run scripts/* tests/ssh tests/stand-ins fuzz/run fuzz/instrument
 NODE_TOOLS = .tools/node/node_modules/.bin
 
 # The example solver on 4 ranks, and its report. ARGS are the solver's options.
@@ -43,6 +43,11 @@ dashboards:
 	@scripts/setup lint
 	UPDATE_DOCS=1 cargo test --package stagelog-tests --test export_metrics current_catalogue
 	$(PYTHON) -m generator write
+
+# Writes docs/commands.md again, after a change to a command's options or help.
+docs:
+	@scripts/setup test
+	UPDATE_DOCS=1 cargo test --package stagelog-tests --test manual page_of_commands
 
 bench:
 	@scripts/setup bench

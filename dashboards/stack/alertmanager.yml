@@ -5,5 +5,5 @@ route:
   repeat_interval: 12h
 
 receivers:
-  # Alerts show at http://localhost:9093 until this has somewhere to send them. See docs/alerts.md.
+  # Alerts show at http://localhost:9093 until this has somewhere to send them. See docs/dashboards.md.
   - name: you

@@ -15,7 +15,7 @@ fn the_flat_table_has_petscs_figures() {
         "sum 8 1.0 4.00 s 4.0 0 2.50 s 25.0 35.7 move",
     ];
     folder.assert_says("report --flat a", &[&rows.join(" ")]);
-    assert_in_manual("views.md", &folder.printed("report --flat a"), "Stage and event", "%T is");
+    assert_in_manual("report.md", &folder.printed("report --flat a"), "Stage and event", "%T is");
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn a_region_on_4096_ranks_fits_a_screen_and_names_the_odd_ones() {
         "Far below the median: ranks 2000-2003, on node500.",
     ];
     assert_has(&text, &odd);
-    assert_in_manual("views.md", &text, "Region:", "\0");
+    assert_in_manual("report.md", &text, "Region:", "\0");
     assert_has(
         &text,
         &["500 ms 4 # 2000-2003", "5.00 s 1 # 77", "77 on node19 1 5.00 s 5.00 s 2.40"],
