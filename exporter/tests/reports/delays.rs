@@ -296,3 +296,9 @@ fn slow_messages_and_overlapping_roles_are_not_taken_for_turns() {
         assert_eq!(turns(&in_steps_of_ten(works, |_, tree| tree)), None, "{works:?}");
     }
 }
+
+#[test]
+fn unexplained_waiting_is_not_put_down_to_the_launch() {
+    let summary = in_steps_of_ten(&[[2.5, 2.5]; 2], |_, tree| tree.main("?MPI_Init", 1, 0.6));
+    assert_says(&summary, "The longest is step/wait, with 100 calls");
+}

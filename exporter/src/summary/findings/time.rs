@@ -22,7 +22,9 @@ fn costliest<'a>(case: &Case<'a>, kind: RegionKind) -> Option<&'a Region> {
     let own = |region: &&Region| region.measures.self_seconds.sum.unwrap_or(0.0);
     let of_kind =
         case.summary.regions.iter().filter(|r| r.kind == kind && r.thread == Thread::Main);
-    of_kind.max_by(|a, b| own(a).total_cmp(&own(b)))
+    // The launch is start-up, which has a finding of its own.
+    let is_launch = |r: &Region| r.path.last().is_some_and(|name| name.starts_with("MPI_Init"));
+    of_kind.filter(|region| !is_launch(region)).max_by(|a, b| own(a).total_cmp(&own(b)))
 }
 
 fn calls_of(region: &Region) -> Option<String> {
