@@ -27,6 +27,7 @@ lint:
 	@scripts/setup lint
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --all-features -- --deny warnings
+	RUSTDOCFLAGS="--deny warnings" cargo doc --locked --no-deps --all-features
 	shellcheck $(SHELL_SCRIPTS)
 	$(PYTHON) -m ruff format --no-cache --check
 	$(PYTHON) -m ruff check --no-cache
