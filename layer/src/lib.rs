@@ -12,6 +12,7 @@ mod front;
 mod keep;
 mod laps;
 pub mod limits;
+mod lockless;
 mod measure;
 pub mod meters;
 mod placement;

@@ -2,8 +2,6 @@
 
 use std::any::TypeId;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use tracing_core::span::{Attributes, Id, Record};
 use tracing_core::{Event, Interest, LevelFilter, Metadata, Subscriber};
@@ -13,6 +11,7 @@ use tracing_subscriber::registry::LookupSpan;
 
 use super::slot::Slot;
 use super::span;
+use crate::lockless::Place;
 use crate::recorder::Shared;
 
 /// A layer that records spans. It filters by level for itself alone, so other layers see what they
@@ -28,13 +27,6 @@ pub struct StageLayer<S> {
 const PLACES: usize = 1 << 13;
 /// The slot id of a span that is not recorded. No slot has it.
 const IGNORED: u64 = u64::MAX;
-
-/// A span's id, 0 while free, and its slot's id.
-#[derive(Default)]
-struct Place {
-    span: AtomicU64,
-    slot: AtomicU64,
-}
 
 /// The slot id of a span whose place was taken, in the registry's far slower extensions.
 struct Displaced(Vec<(usize, u64)>);
@@ -66,11 +58,10 @@ impl<S> StageLayer<S> {
 impl<S: Subscriber + for<'a> LookupSpan<'a>> StageLayer<S> {
     #[inline(always)]
     fn slot_of(&self, id: &Id, context: &Context<'_, S>) -> Option<&'static Slot> {
-        let place = self.place(id);
-        if place.span.load(Relaxed) == id.into_u64() {
-            return Slot::by_id(place.slot.load(Relaxed));
+        match self.place(id).slot_of(id.into_u64()) {
+            Some(slot) => Slot::by_id(slot),
+            None => self.displaced_slot(id, context),
         }
-        self.displaced_slot(id, context)
     }
 
     #[cold]
@@ -123,10 +114,8 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for StageLayer<S> {
             .then(|| span::open(&self.shared, attributes, |parent| self.slot_of(parent, &context)))
             .flatten()
             .map_or(IGNORED, Slot::id);
-        let place = self.place(id);
-        match place.span.compare_exchange(0, id.into_u64(), Acquire, Relaxed) {
-            Ok(_) => place.slot.store(slot, Relaxed),
-            Err(_) => self.displace(id, slot, &context),
+        if !self.place(id).claim(id.into_u64(), slot) {
+            self.displace(id, slot, &context);
         }
     }
 
@@ -152,10 +141,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for StageLayer<S> {
         if let Some(slot) = self.slot_of(&id, &context) {
             span::close(&self.shared, slot);
         }
-        let place = self.place(&id);
-        if place.span.load(Relaxed) == id.into_u64() {
-            place.span.store(0, Release);
-        }
+        self.place(&id).release(id.into_u64());
     }
 
     // The registry learns through this that the layer has a filter of its own.

@@ -2,7 +2,7 @@
 //! subscriber leads to valid memory.
 
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
@@ -11,6 +11,7 @@ use tracing_core::Metadata;
 use super::numbers::Numbers;
 use crate::keep::Link;
 use crate::limits;
+use crate::lockless::Handles;
 use crate::record::attach;
 use crate::record::names::Name;
 use crate::record::regions::{NO_REGION, RegionId};
@@ -46,12 +47,11 @@ pub(crate) struct Extra {
 #[repr(C, align(64))]
 pub(crate) struct Slot {
     id: AtomicU32,
-    handles: AtomicU32,
+    pub handles: Handles,
     name: AtomicU32,
     parent: AtomicU32,
     /// Where it was first entered.
     region: AtomicU32,
-    entered: AtomicBool,
     /// Whether it has hand-counted work, or anything in `extra`.
     laden: AtomicBool,
     has_extra: AtomicBool,
@@ -67,11 +67,10 @@ impl Slot {
     const fn new() -> Self {
         Self {
             id: AtomicU32::new(0),
-            handles: AtomicU32::new(0),
+            handles: Handles::none(),
             name: AtomicU32::new(0),
             parent: AtomicU32::new(0),
             region: AtomicU32::new(0),
-            entered: AtomicBool::new(false),
             laden: AtomicBool::new(false),
             has_extra: AtomicBool::new(false),
             linked: AtomicBool::new(false),
@@ -97,11 +96,10 @@ impl Slot {
 
     #[inline(always)]
     pub fn open(&self, metadata: &'static Metadata<'static>, name: Name, parent: RegionId) {
-        self.handles.store(1, Relaxed);
+        self.handles.renew();
         self.name.store(name.to_bits(), Relaxed);
         self.parent.store(parent, Relaxed);
         self.region.store(NO_REGION, Relaxed);
-        self.entered.store(false, Relaxed);
         self.metadata.store(std::ptr::from_ref(metadata).cast_mut(), Relaxed);
     }
 
@@ -133,12 +131,6 @@ impl Slot {
     #[inline(always)]
     pub fn place(&self, region: RegionId) {
         self.region.store(region, Relaxed);
-    }
-
-    /// True once, even if several threads enter the span at the same moment.
-    #[inline(always)]
-    pub fn claim_first_entry(&self) -> bool {
-        !self.entered.swap(true, Relaxed)
     }
 
     #[inline(always)]
@@ -175,29 +167,6 @@ impl Slot {
             Some(Field { name: field.name().to_owned(), value: Some(value) })
         };
         self.metadata().into_iter().flat_map(Metadata::fields).filter_map(field).collect()
-    }
-
-    pub fn add_handle(&self) {
-        self.handles.fetch_add(1, Relaxed);
-    }
-
-    /// True if that was the last handle.
-    #[inline(always)]
-    pub fn drop_handle(&self) -> bool {
-        // Only a holder can make a handle, so the last holder needs no locked instruction.
-        if self.handles.load(Acquire) == 1 {
-            self.handles.store(0, Relaxed);
-            return true;
-        }
-        self.drop_shared_handle()
-    }
-
-    #[cold]
-    fn drop_shared_handle(&self) -> bool {
-        let fewer = |handles: u32| handles.checked_sub(1);
-        let was_last = self.handles.fetch_update(Release, Relaxed, fewer) == Ok(1);
-        std::sync::atomic::fence(Acquire);
-        was_last
     }
 
     /// Hands its fields to its kept span, and forgets what a plain span would not overwrite.

@@ -101,7 +101,7 @@ pub(super) fn enter(shared: &Arc<Shared>, slot: &'static Slot) {
         shared,
         #[inline(always)]
         |thread| {
-            let first = slot.claim_first_entry();
+            let first = slot.handles.claim_first_entry();
             thread.enter(Entry::span(slot, first));
             if first {
                 slot.place(thread.running.region);

@@ -71,13 +71,13 @@ impl Subscriber for StageSubscriber {
 
     fn clone_span(&self, id: &Id) -> Id {
         if let Some(slot) = slot_of(id) {
-            slot.add_handle();
+            slot.handles.add();
         }
         id.clone()
     }
 
     fn try_close(&self, id: Id) -> bool {
-        let Some(slot) = slot_of(&id).filter(|slot| slot.drop_handle()) else { return false };
+        let Some(slot) = slot_of(&id).filter(|slot| slot.handles.remove()) else { return false };
         span::close(&self.shared, slot);
         true
     }

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
-use super::trace::{Activity, Exit, Link, LiveTrace};
+use super::trace::{Activity, Exit, Link, LiveTrace, Member};
 use super::{is_traced, next_traced};
 use crate::front::slot::Slot;
 use crate::measure::Deltas;
@@ -106,17 +106,17 @@ impl Thread {
                 (self.shared.queue.start(false, calls.fetch_add(1, Relaxed) + 1)?, 0)
             }
             None => {
-                let Link { trace, span } = if self.stack.is_empty() {
+                let parent = if self.stack.is_empty() {
                     inherited.or_else(|| self.main_link())?
                 } else {
                     self.innermost_link()?.clone()
                 };
-                (trace, span)
+                (parent.trace.clone(), parent.span)
             }
         };
         let link = trace.add(parent, node.region, self.tree.number, self.clock.ticks());
         // A call that did not fit still counts, if nothing else on this thread counts it.
-        let link = link.or_else(|| (!self.counts_for(&trace)).then(|| Link::folded(trace)))?;
+        let link = link.or_else(|| (!self.counts_for(&trace)).then(|| Member::folded(trace)))?;
         if let Some(slot) = slot {
             let mut extra = slot.links();
             link.set_fields(slot.fields(&extra));
@@ -190,9 +190,9 @@ impl Thread {
             return false;
         }
         let before = std::mem::replace(&mut *self.shared.published.lock(), link.cloned());
-        if let Some(Link { trace, .. }) = before.filter(|_| link.is_none()) {
-            trace.published.store(false, Relaxed);
-            trace.dismiss_visitors(self.last);
+        if let Some(before) = before.filter(|_| link.is_none()) {
+            before.trace.published.store(false, Relaxed);
+            before.trace.dismiss_visitors(self.last);
         }
         link.inspect(|link| link.trace.published.store(true, Relaxed));
         self.keeper.main_trace = link.map(|link| Arc::downgrade(&link.trace)).unwrap_or_default();

@@ -20,6 +20,9 @@ pub(super) struct Kept {
     pub busy: u64,
     /// Entries that have not ended.
     open: u32,
+    self_ticks: u64,
+    /// What its threads did during its entries, as far as nothing else counts that.
+    activity: Activity,
 }
 
 /// Calls and the time in them.
@@ -56,9 +59,10 @@ pub(super) struct Exit {
 /// all that the threads did during the trace.
 #[derive(Default)]
 struct State {
-    spans: Vec<Kept>,
+    /// Each has its own lock, so that tasks which are polled on different threads never meet.
+    spans: Vec<Arc<Mutex<Kept>>>,
+    /// Apart from what the kept spans have counted.
     all: Activity,
-    kept_self_ticks: u64,
     /// Workers under the main thread's stage, and their totals when they came.
     visitors: Vec<(Arc<Tree>, Activity)>,
     full_since: Option<u64>,
@@ -104,8 +108,10 @@ impl LiveTrace {
             return None;
         }
         let span = Span { parent, region, thread, ..Span::default() };
-        state.spans.push(Kept { span, ..Kept::default() });
-        Some(Link { trace: self.clone(), span: state.spans.len() as u32 - 1 })
+        let kept = Arc::new(Mutex::new(Kept { span, ..Kept::default() }));
+        state.spans.push(kept.clone());
+        let span = state.spans.len() as u32 - 1;
+        Some(Arc::new(Member { trace: self.clone(), span, kept: Some(kept) }))
     }
 
     pub fn admit_visitor(&self, tree: &Arc<Tree>, now: u64) {
@@ -130,8 +136,11 @@ impl LiveTrace {
     pub fn finish(&self, now: u64) {
         let mut guard = self.state.lock();
         self.full.store(true, Relaxed);
-        let State { mut spans, all, kept_self_ticks, full_since, .. } = std::mem::take(&mut *guard);
+        let State { spans, mut all, full_since, .. } = std::mem::take(&mut *guard);
         drop(guard);
+        let mut spans: Vec<Kept> =
+            spans.iter().map(|kept| std::mem::take(&mut *kept.lock())).collect();
+        spans.iter().for_each(|kept| all.add(kept.activity));
         for kept in spans.iter_mut().filter(|kept| kept.open > 0) {
             kept.busy += now.saturating_sub(kept.end);
             kept.end = kept.end.max(now);
@@ -143,8 +152,8 @@ impl LiveTrace {
                 span: Span { region: ROOT, folded_calls, ..Span::default() },
                 start: start.max(spans[0].start),
                 end,
-                busy: all.ticks.saturating_sub(kept_self_ticks),
-                open: 0,
+                busy: all.ticks.saturating_sub(spans.iter().map(|kept| kept.self_ticks).sum()),
+                ..Kept::default()
             });
         }
         self.queue.push(Finished { shared: self.shared, call: self.call, spans }, self.allowance);
@@ -157,26 +166,31 @@ impl Drop for LiveTrace {
     }
 }
 
-/// One kept span.
-#[derive(Clone)]
-pub(crate) struct Link {
+/// Holds a trace open. Copies count on their own span, not on the trace that all threads share.
+pub(crate) type Link = Arc<Member>;
+
+/// One call's part in a trace.
+pub(crate) struct Member {
     pub(super) trace: Arc<LiveTrace>,
     pub(super) span: u32,
+    kept: Option<Arc<Mutex<Kept>>>,
 }
 
-impl Link {
+impl Member {
     /// For a call that did not fit: it has no span, but its calls and time count.
-    pub(super) fn folded(trace: Arc<LiveTrace>) -> Self {
-        Self { trace, span: u32::MAX }
+    pub(super) fn folded(trace: Arc<LiveTrace>) -> Link {
+        Arc::new(Self { trace, span: u32::MAX, kept: None })
     }
 
     pub fn is_root(&self) -> bool {
         self.span == 0
     }
 
-    /// Does nothing once the trace is finished.
+    /// Changes no trace that is finished.
     fn update(&self, change: impl FnOnce(&mut Kept)) {
-        self.trace.state.lock().spans.get_mut(self.span as usize).map(change);
+        if let Some(kept) = &self.kept {
+            change(&mut kept.lock());
+        }
     }
 
     pub fn set_fields(&self, fields: Vec<Field>) {
@@ -198,29 +212,40 @@ impl Link {
     }
 
     pub(super) fn exit(&self, exit: Exit) {
-        let state = &mut *self.trace.state.lock();
-        state.all.add(exit.activity);
-        let Some(kept) = state.spans.get_mut(self.span as usize) else { return };
-        state.kept_self_ticks += exit.self_ticks;
-        let first_entry = kept.busy == 0;
-        kept.open = kept.open.saturating_sub(1);
-        kept.end = kept.end.max(exit.now);
-        kept.busy += exit.ticks;
-        kept.add_work(exit.work);
-
-        // A span has deltas only if all its entries were read.
-        let Deltas { counters, joules } = exit.deltas.unwrap_or_default();
-        let span = &mut kept.span;
-        if first_entry {
-            (span.counters, span.joules) = (counters, joules);
-        } else {
-            span.counters = span.counters.iter().zip(counters).map(|(a, b)| a + b).collect();
-            span.joules = span.joules.zip(joules).map(|(a, b)| a + b);
+        match &self.kept {
+            Some(kept) => kept.lock().exit(exit),
+            None => self.trace.state.lock().all.add(exit.activity),
         }
     }
 }
 
 impl Kept {
+    fn exit(&mut self, exit: Exit) {
+        let first_entry = self.busy == 0;
+        self.activity.add(exit.activity);
+        self.self_ticks += exit.self_ticks;
+        self.open = self.open.saturating_sub(1);
+        self.end = self.end.max(exit.now);
+        self.busy += exit.ticks;
+        self.add_work(exit.work);
+
+        // A span has deltas only if all its entries were read.
+        let span = &mut self.span;
+        match exit.deltas {
+            Some(Deltas { counters, joules }) if first_entry => {
+                (span.counters, span.joules) = (counters, joules);
+            }
+            Some(Deltas { counters, joules }) => {
+                span.counters = span.counters.iter().zip(counters).map(|(a, b)| a + b).collect();
+                span.joules = span.joules.zip(joules).map(|(a, b)| a + b);
+            }
+            None => {
+                span.counters.clear();
+                span.joules = None;
+            }
+        }
+    }
+
     fn add_work(&mut self, (flops, bytes): (u64, u64)) {
         self.span.flops = self.span.flops.saturating_add(flops);
         self.span.bytes = self.span.bytes.saturating_add(bytes);

@@ -9,7 +9,7 @@ use std::collections::BinaryHeap;
 use arrayvec::ArrayVec;
 use parking_lot::Mutex;
 
-use crate::record::tree::Word;
+use crate::lockless::Word;
 use crate::snapshot::{LapEnd, LapPart, LapSample, LapSeries};
 
 /// How many laps a rank keeps of each series.

@@ -5,7 +5,6 @@
 
 pub(crate) mod attach;
 pub(crate) mod barrier;
-pub(crate) mod durations;
 mod memo;
 pub(crate) mod names;
 pub(crate) mod regions;

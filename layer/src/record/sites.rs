@@ -12,8 +12,9 @@ use super::memo::Memo;
 use super::names::Name;
 use super::regions::{NO_REGION, RegionId};
 use super::thread::{Entry, Key, Thread};
-use super::tree::{Node, Word};
+use super::tree::Node;
 use crate::limits;
+use crate::lockless::Word;
 use crate::recorder::Recorder;
 use crate::snapshot::{self, OTHER, Snapshot, Unavailable};
 

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::Scan;
+use crate::lockless::Histogram;
 use crate::measure::Measured;
 use crate::meters::Shares;
-use crate::record::durations::Histogram;
 use crate::record::regions::RegionId;
 use crate::snapshot::{CallTimes, Row};
 

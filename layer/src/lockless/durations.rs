@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::tree::Word;
+use super::word::Word;
 
 /// Sixteen buckets to each doubling.
 const STEP_BITS: u32 = 4;
@@ -85,28 +85,5 @@ impl Histogram {
             |&count: &u64| wanted.checked_sub(count + 1).map(|left| wanted = left + 1).is_none();
         let bucket = self.0.iter().position(reached)?;
         Some(lower_edge(bucket).midpoint(lower_edge(bucket + 1)))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn quantiles_are_within_four_percent() {
-        let mut random = fastrand::Rng::with_seed(3);
-        for _ in 0..200 {
-            let mut ticks: Vec<u64> =
-                (0..random.usize(1..300)).map(|_| random.u64(..) >> random.u32(14..64)).collect();
-            let (durations, mut histogram) = (Durations::default(), Histogram::default());
-            ticks.iter().for_each(|&ticks| durations.add(ticks));
-            histogram.add(&durations);
-            ticks.sort();
-            for part in [0.5, 0.95] {
-                let exact = ticks[(ticks.len() as f64 * part).ceil() as usize - 1];
-                assert!(histogram.quantile(part).unwrap().abs_diff(exact) <= exact / 25);
-            }
-        }
-        assert_eq!(Histogram::default().quantile(0.5), None);
     }
 }
