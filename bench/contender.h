@@ -1,7 +1,26 @@
 /* The loop of a contender in C. src/calls/contender.rs has the protocol. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
+
+/* The events of the order "Many". */
+enum { MANY = 1200 };
+
+/* In `work`: carries out the order, if it has this name. */
+#define REPEAT(name, stride, body)                                                                 \
+    if (strcmp(rest, " " name "\n") == 0) {                                                        \
+        for (long long call = 0; call < calls; call += stride) {                                   \
+            body;                                                                                  \
+        }                                                                                          \
+        return;                                                                                    \
+    }
+
+static inline const char *name_of(int number) {
+    static char name[32];
+    snprintf(name, sizeof name, "kernel %d", number);
+    return name;
+}
 
 static long long cpu_nanos(void) {
     struct timespec now;

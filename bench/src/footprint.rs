@@ -3,10 +3,10 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use tracing::info_span;
 
-use crate::rig::{Rig, process_cpu_time, quantile, thread_cpu_time, verdict};
+use crate::rig::{Rig, peak_megabytes, process_cpu_time, quantile, thread_cpu_time, verdict};
 
 const STAGE: Duration = Duration::from_micros(20);
 /// Long enough for a snapshot at the default interval.
@@ -78,12 +78,6 @@ fn fill_regions() {
                 .for_each(|call| drop(info_span!("event", stagelog.name = call % 100).entered()));
         }
     }
-}
-
-fn peak_megabytes() -> Result<f64> {
-    let status = std::fs::read_to_string("/proc/self/status")?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
-    Ok(line.trim().trim_end_matches(" kB").parse::<f64>()? * 1024.0 / 1e6)
 }
 
 /// Time between the stages' work, and other threads' CPU time, as a percentage of that work.

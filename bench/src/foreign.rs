@@ -1,4 +1,4 @@
-//! Builds and starts programs in C.
+//! Builds and starts programs in C and Fortran.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -36,7 +36,8 @@ pub fn build(rig: &Rig, compiler: &str, source: &str, packages: &[&str]) -> Resu
     let program =
         rig.scratch().join(source.file_stem().context("no name")?).with_extension(compiler);
     let mut build = Command::new(compiler);
-    build.arg("-O2").arg(&source).arg("-o").arg(&program);
+    // A Fortran compiler leaves its modules where it runs.
+    build.arg("-O2").arg(&source).arg("-o").arg(&program).current_dir(rig.scratch());
     for package in packages {
         let mut question = Command::new("pkg-config");
         if *package == "stagelog" {

@@ -12,20 +12,26 @@ use stagelog::summary::{RegionKind, Summary};
 
 use crate::calls::{Contender, Team};
 use crate::foreign;
-use crate::rig::{Rig, quantile, verdict};
+use crate::rig::{Rig, mean, quantile, verdict};
 
 const ROUNDS: usize = 20;
 const TURN: Duration = Duration::from_millis(15);
 const PAIRS: usize = 5;
 
-const MPI_CALLS: [&str; 5] = [
+const MPI_CALLS: [&str; 11] = [
     "MPI_Irecv, MPI_Isend, MPI_Waitall",
     "MPI_Sendrecv",
+    "MPI_Startall, MPI_Waitall",
+    "MPI_Put, MPI_Win_fence",
+    "MPI_Barrier",
+    "MPI_Bcast",
     "MPI_Allreduce, world",
     "MPI_Allreduce, duplicate",
+    "MPI_Allgather",
+    "MPI_Alltoallv",
     "MPI_Test",
 ];
-const IO_CALLS: [&str; 4] = ["pwrite", "fprintf", "fwrite", "fputc"];
+const IO_CALLS: [&str; 6] = ["pwrite", "pread", "fread", "fprintf", "fwrite", "fputc"];
 const MOST_NANOS: f64 = 50.0;
 const MOST_PERCENT: f64 = 1.0;
 
@@ -45,11 +51,18 @@ pub fn run(rig: &Rig, calls_only: bool) -> Result<()> {
     for call in MPI_CALLS {
         gains.mpi = gains.mpi.max(gain(rig, &program, call, call)?);
     }
+    let fortran = foreign::build(rig, "mpifort", "fortran_calls.f90", &[])?;
+    gains.mpi = gains.mpi.max(gain(rig, &fortran, "", "MPI_Allreduce, from Fortran")?);
+    let mpich = foreign::build(rig, "mpicc.mpich", "hooked_calls.c", &[])?;
+    for call in ["MPI_Sendrecv", "MPI_Allreduce, duplicate"] {
+        gains.mpi = gains.mpi.max(gain(rig, &mpich, call, &format!("{call}, MPICH"))?);
+    }
     for call in IO_CALLS {
         gains.io = gains.io.max(gain(rig, &program, call, call)?);
     }
     let petsc = foreign::build(rig, "mpicc", "petsc_event.c", &["PETSc"])?;
-    gains.petsc = gain(rig, &petsc, "", "PETSc event, without -log_view")?;
+    gains.petsc = gain(rig, &petsc, "1 Plain", "PETSc event, without -log_view")?;
+    gain(rig, &petsc, "1 Stage", "PETSc stage, without -log_view")?;
     let met = verdict(gains.mpi < MOST_NANOS);
     println!("The costliest MPI call gains {:.1} ns, goal under {MOST_NANOS}: {met}", gains.mpi);
     if calls_only {
@@ -86,7 +99,7 @@ fn gain(rig: &Rig, program: &Path, order: &str, title: &str) -> Result<f64> {
     plain.finish().and(profiled.finish())?;
     let gains: Vec<f64> = rounds.iter().map(|(plain, profiled)| profiled - plain).collect();
     let plain = rounds.iter().map(|(plain, _)| plain).sum::<f64>() / ROUNDS as f64;
-    let gain = gains.iter().sum::<f64>() / ROUNDS as f64;
+    let gain = mean(&gains);
     let [low, high] = [0.25, 0.75].map(|part| quantile(&gains, part));
     println!("{title:46}{plain:9.1}{gain:9.1}  {low:.1}-{high:.1}");
     Ok(gain)

@@ -2,6 +2,7 @@
 
 mod calls;
 mod export;
+mod flood;
 mod footprint;
 mod foreign;
 mod hooks;
@@ -25,10 +26,12 @@ struct Arguments {
 enum Command {
     /// A begin and end through each front, and through each peer.
     Calls {
-        /// Only the rows that contain this text, and PETSc's.
+        /// Only the rows that contain this text, and those that they take turns with.
         #[arg(default_value = "")]
         only: String,
     },
+    /// Counts and costs beside tracing-opentelemetry's, in a flood of spans to a slow backend.
+    Flood,
     /// The time to start, a rank's memory, and a program of short stages.
     Footprint,
     /// What `stagelog run` adds to MPI, I/O and PETSc calls, and to LAMMPS and PETSc's ex45.
@@ -61,6 +64,8 @@ enum Command {
     #[command(hide = true)]
     Contend { front: calls::Front },
     #[command(hide = true)]
+    FloodWith { front: calls::Front },
+    #[command(hide = true)]
     Probe { probe: footprint::Probe },
 }
 
@@ -69,6 +74,8 @@ fn main() -> Result<()> {
         Some(Command::Contend { front }) => calls::contend(front),
         Some(Command::Probe { probe }) => footprint::probe(probe),
         Some(Command::Calls { only }) => calls::run(&Rig::new()?, &only),
+        Some(Command::Flood) => flood::run(&Rig::new()?),
+        Some(Command::FloodWith { front }) => flood::flood_with(front),
         Some(Command::Logs) => logs::run(&Rig::new()?),
         Some(Command::Footprint) => footprint::run(&Rig::new()?),
         Some(Command::Hooks { calls_only }) => hooks::run(&Rig::new()?, calls_only),
@@ -85,6 +92,7 @@ fn main() -> Result<()> {
             export::scale(&rig, 1024)?;
             export::load(&rig)?;
             calls::run(&rig, "")?;
+            flood::run(&rig)?;
             footprint::run(&rig)?;
             logs::run(&rig)?;
             hooks::run(&rig, false)?;

@@ -52,7 +52,7 @@ impl Team {
     /// Warms up, and finds the number of calls that fills a turn.
     pub fn calibrate(&mut self, turn: Duration) -> Result<()> {
         self.take_turn()?;
-        self.calls = (turn.as_nanos() as f64 / self.take_turn()?) as u64 / 12 * 12;
+        self.calls = (turn.as_nanos() as f64 / self.take_turn()?) as u64 / 48 * 48;
         Ok(())
     }
 

@@ -34,19 +34,42 @@ impl fastrace::collector::Reporter for Empty {
     fn report(&mut self, _: Vec<fastrace::collector::SpanRecord>) {}
 }
 
-fn install(front: Front) -> Result<Option<stagelog::Log>> {
+pub enum Installed {
+    Stagelog(stagelog::Log),
+    OpenTelemetry(SdkTracerProvider),
+    Other,
+}
+
+impl Installed {
+    /// Sends what is left, as a program does at its end. Gives the calls that stagelog counted.
+    pub fn finish(self) -> Option<u64> {
+        match self {
+            Self::Stagelog(log) => {
+                Some(log.finish().rows.iter().filter(|row| row.region > 0).map(|r| r.calls).sum())
+            }
+            // An error is a deadline missed, and the backend shows what that lost.
+            Self::OpenTelemetry(provider) => {
+                let _ = provider.shutdown();
+                None
+            }
+            Self::Other => None,
+        }
+    }
+}
+
+pub fn install(front: Front) -> Result<Installed> {
     let printer = || fmt::layer().with_writer(std::io::stderr).with_filter(LevelFilter::INFO);
     match front {
-        Front::Init | Front::Bare => return Ok(Some(stagelog::init()?)),
+        Front::Init | Front::Bare => return Ok(Installed::Stagelog(stagelog::init()?)),
         Front::Layer => {
             let (layer, log) = stagelog::layer()?;
             registry().with(layer).init();
-            return Ok(Some(log));
+            return Ok(Installed::Stagelog(log));
         }
         Front::LayerAndFmt => {
             let (layer, log) = stagelog::layer()?;
             registry().with(printer()).with(layer).init();
-            return Ok(Some(log));
+            return Ok(Installed::Stagelog(log));
         }
         Front::EmptyLayer => registry().with(Empty).init(),
         Front::Fmt => registry().with(printer()).init(),
@@ -60,14 +83,15 @@ fn install(front: Front) -> Result<Option<stagelog::Log>> {
             registry()
                 .with(tracing_opentelemetry::layer().with_tracer(provider.tracer("bench")))
                 .init();
+            return Ok(Installed::OpenTelemetry(provider));
         }
     }
-    Ok(None)
+    Ok(Installed::Other)
 }
 
 /// Takes orders of the form `CALLS THREADS WORKLOAD` until standard input ends.
 pub fn contend(front: Front) -> Result<()> {
-    let log = install(front)?;
+    let installed = install(front)?;
     let stage = (front != Front::Bare)
         .then(|| tracing::info_span!("stage", stagelog.stage = true).entered());
     let (order_worker, orders) = mpsc::channel::<(Workload, u64)>();
@@ -95,10 +119,7 @@ pub fn contend(front: Front) -> Result<()> {
         println!("{}", (now - std::mem::replace(&mut answered_at, now)).as_nanos());
     }
     drop(stage);
-    if let Some(log) = log {
-        let totals = log.finish();
-        let recorded: u64 =
-            totals.rows.iter().filter(|row| row.region > 0).map(|row| row.calls).sum();
+    if let Some(recorded) = installed.finish() {
         ensure!(recorded == spans, "{spans} spans were made and {recorded} recorded");
     }
     Ok(())
