@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use stagelog::snapshot::Kind;
-use stagelog::table::{self, Text};
+use stagelog::table::Text;
 
 use crate::{keeping_errno, sink};
 
@@ -126,8 +126,7 @@ unsafe extern "C" fn stagelog_event(name: *const c_char) -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn stagelog_begin(id: c_int) {
     match name_of(id) {
-        Some(name) if sink::is_own() => table::begin_here(name),
-        Some(name) => (sink::get().begin)(name),
+        Some(name) => sink::begin(name),
         None => unknown("stagelog_begin", id),
     }
 }
@@ -135,7 +134,7 @@ extern "C" fn stagelog_begin(id: c_int) {
 #[unsafe(no_mangle)]
 extern "C" fn stagelog_end(id: c_int) {
     let Some(name) = name_of(id) else { return unknown("stagelog_end", id) };
-    if !(if sink::is_own() { table::end_here(name) } else { (sink::get().end)(name) }) {
+    if !sink::end(name) {
         not_begun(name);
     }
 }

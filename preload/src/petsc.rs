@@ -102,7 +102,7 @@ unsafe extern "C-unwind" fn on_begin(
 ) -> c_int {
     if let Some(name) = name_if_active(event) {
         count_flops();
-        (sink::get().begin)(name);
+        sink::begin(name);
     }
     // SAFETY: PETSc is the caller.
     unsafe { chain(0, event, thread, [a, b, c, d]) }
@@ -120,7 +120,7 @@ unsafe extern "C-unwind" fn on_end(
     let result = unsafe { chain(1, event, thread, [a, b, c, d]) };
     if let Some(name) = name_if_active(event) {
         count_flops();
-        (sink::get().end)(name);
+        sink::end(name);
     }
     result
 }

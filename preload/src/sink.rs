@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::Relaxed};
 
 use stagelog::snapshot::Kind;
-use stagelog::table::{self, Listener, TABLE, Table, Text};
+use stagelog::table::{self, Call, Listener, TABLE, Table, Text};
 
 use crate::{life, signals};
 
@@ -23,6 +23,23 @@ pub fn get() -> &'static Table {
 #[inline(always)]
 pub fn is_own() -> bool {
     std::ptr::eq(get(), &TABLE)
+}
+
+// For the hottest callers, into which this library's own recorder is inlined.
+
+#[inline(always)]
+pub fn begin(name: u32) {
+    if is_own() { table::begin_here(name) } else { (get().begin)(name) }
+}
+
+#[inline(always)]
+pub fn end(name: u32) -> bool {
+    if is_own() { table::end_here(name) } else { (get().end)(name) }
+}
+
+#[inline(always)]
+pub fn end_call(name: u32, call: Call) {
+    if is_own() { table::end_call_here(name, call) } else { (get().end_call)(name, &{ call }) }
 }
 
 /// Whether there is a recorder, be it only in memory.

@@ -17,7 +17,9 @@ use self::rows::{GROUPS, Program, Row};
 use crate::foreign;
 use crate::rig::{Rig, mean, quantile, verdict};
 
-const ROUNDS: usize = 40;
+/// Where a process's memory happens to lie can add a tenth to its cost, so each row has several.
+const LIVES: usize = 3;
+const ROUNDS: usize = 30;
 const TURN: Duration = Duration::from_millis(25);
 
 struct Programs {
@@ -52,25 +54,27 @@ pub fn run(rig: &Rig, only: &str) -> Result<()> {
         println!("\nA begin and end on {threads} thread(s), in CPU time of the process");
         println!("{:42}{:>9}{:>9}  quartiles", "", "ns", "x peer");
         for rows in GROUPS.iter().filter(|rows| rows.iter().any(|row| row.name.contains(only))) {
-            let teams = rows.iter().map(|row| programs.team(rig, row, threads));
-            print(rows, &take_turns(teams.collect::<Result<_>>()?)?);
+            let mut timings = vec![Vec::new(); rows.len()];
+            for _ in 0..LIVES {
+                let teams = rows.iter().map(|row| programs.team(rig, row, threads));
+                take_turns(teams.collect::<Result<_>>()?, &mut timings)?;
+            }
+            print(rows, &timings);
         }
         ensure!(rig.received_bytes() > 0, "nothing was exported");
     }
     Ok(())
 }
 
-/// For each team, nanoseconds a call in each round.
-fn take_turns(mut teams: Vec<Team>) -> Result<Vec<Vec<f64>>> {
+/// Adds to each team's list the nanoseconds a call in each round.
+fn take_turns(mut teams: Vec<Team>, timings: &mut [Vec<f64>]) -> Result<()> {
     teams.iter_mut().try_for_each(|team| team.calibrate(TURN))?;
-    let mut timings = vec![Vec::new(); teams.len()];
     for _ in 0..ROUNDS {
-        for (team, rounds) in teams.iter_mut().zip(&mut timings) {
+        for (team, rounds) in teams.iter_mut().zip(&mut *timings) {
             rounds.push(team.take_turn()?);
         }
     }
-    teams.into_iter().try_for_each(Team::finish)?;
-    Ok(timings)
+    teams.into_iter().try_for_each(Team::finish)
 }
 
 /// Means, since a median would hide the rounds in which exports happen.

@@ -204,7 +204,16 @@ pub fn end_here(name: u32) -> bool {
 }
 
 extern "C" fn end_call(name: u32, call: &Call) {
-    with_recorder(|recorder| recorder.end_call(Name::from_bits(name), *call));
+    end_call_here(name, *call);
+}
+
+/// This copy's [`Table::end_call`], to be inlined.
+#[inline(always)]
+pub fn end_call_here(name: u32, call: Call) {
+    with_recorder(
+        #[inline(always)]
+        |recorder| recorder.end_call(Name::from_bits(name), call),
+    );
 }
 
 extern "C" fn count(name: u32, bytes: u64) {

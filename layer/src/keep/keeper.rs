@@ -28,6 +28,8 @@ pub(crate) struct Keeper {
     /// On a worker, the trace of the main thread's stage; on the main thread, the one it published.
     /// Weak, so that an idle worker does not hold it open.
     main_trace: Weak<LiveTrace>,
+    /// On the main thread, the address of the link that it published, or 0.
+    published: usize,
 }
 
 impl Keeper {
@@ -39,9 +41,9 @@ impl Keeper {
 
     /// Whether the exit from an entry at `depth` changes nothing here.
     #[inline(always)]
-    pub fn is_idle_at(&self, depth: usize) -> bool {
+    pub fn is_idle_at(&self, depth: usize, on_main: bool) -> bool {
         !self.keeping
-            && depth > 0
+            && (depth > 0 || on_main)
             && self.frames.last().is_none_or(|frame| {
                 frame.depth + 1 < depth || frame.depth + 1 == depth && frame.link.trace.is_full()
             })
@@ -109,7 +111,7 @@ impl Thread {
                 let parent = if self.stack.is_empty() {
                     inherited.or_else(|| self.main_link())?
                 } else {
-                    self.innermost_link()?.clone()
+                    self.innermost_link().filter(|link| !link.trace.is_full())?.clone()
                 };
                 (parent.trace.clone(), parent.span)
             }
@@ -186,8 +188,9 @@ impl Thread {
     /// Offers workers the main thread's innermost kept stage. False if there is none.
     pub fn publish_trace(&mut self) -> bool {
         let link = self.keeper.frames.iter().rfind(|frame| frame.is_stage).map(|frame| &frame.link);
-        if link.is_none() && self.keeper.main_trace.strong_count() == 0 {
-            return false;
+        let address = link.map_or(0, |link| Arc::as_ptr(link).addr());
+        if std::mem::replace(&mut self.keeper.published, address) == address {
+            return link.is_some();
         }
         let before = std::mem::replace(&mut *self.shared.published.lock(), link.cloned());
         if let Some(before) = before.filter(|_| link.is_none()) {

@@ -63,10 +63,13 @@ impl Tally {
     pub fn add(&self, amount: u64) {
         match self.exact.get().checked_add(amount) {
             Some(sum) => self.exact.set(sum),
-            None => {
-                self.overflow.set((f64::from_bits(self.overflow.get()) + amount as f64).to_bits())
-            }
+            None => self.spill(amount),
         }
+    }
+
+    #[cold]
+    fn spill(&self, amount: u64) {
+        self.overflow.set((f64::from_bits(self.overflow.get()) + amount as f64).to_bits());
     }
 
     pub fn get(&self) -> f64 {

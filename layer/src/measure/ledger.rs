@@ -15,6 +15,8 @@ const BUDGET: u64 = 800;
 const METER_BUDGET: u64 = 400;
 /// Short regions, like all others, are read for their first calls, which are often unlike the rest.
 const FIRST_ENTRIES: u64 = 8;
+/// Each time a thread has this many more regions, their early readings thin out that much faster.
+const CROWD: u64 = 32;
 
 struct OpenCall {
     node: u32,
@@ -116,7 +118,8 @@ impl Ledger {
             // Each node gets an equal part of the budget, at the pace of its latest calls.
             let pace = end.taken.1.saturating_sub(account.read_at) / (skipped.entries + 1);
             let gap = (begin.cost() + end.cost()).saturating_mul(BUDGET * nodes) / pace.max(1);
-            jitter(gap.min(life.entries / (FIRST_ENTRIES / 2)))
+            let early = life.entries.saturating_mul(1 + nodes / CROWD) / (FIRST_ENTRIES / 2);
+            jitter(gap.min(early))
         };
         (account.covered, account.read_at) = (life, end.taken.1);
         node.next_read.set(life.entries + gap);

@@ -133,10 +133,21 @@ impl Thread {
     #[inline(always)]
     fn exit_call(&mut self, name: Name, bytes: u64) -> Option<(&'static Node, u64)> {
         let key = Key::name(name);
+        if self.stack.last()?.key != key {
+            return self.exit_buried_call(key, bytes);
+        }
+        let node = self.running;
+        self.add_work(node, 0, bytes);
+        Some((node, self.exit_innermost()))
+    }
+
+    /// For a call in which a callback has left a region open.
+    #[cold]
+    fn exit_buried_call(&mut self, key: Key, bytes: u64) -> Option<(&'static Node, u64)> {
         let frame = self.stack.iter().rfind(|frame| frame.key == key)?;
         let (node, start) = (frame.node, frame.start);
         self.add_work(node, 0, bytes);
-        self.exit(key);
+        self.exit_out_of_order(key);
         Some((node, node.ended_at.get().saturating_sub(start)))
     }
 

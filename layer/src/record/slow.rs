@@ -67,15 +67,22 @@ impl Thread {
 
         let depth = self.stack.len();
         let was_read = self.read_depths.pop_if(|&mut read| read == depth).is_some();
-        if !was_read && ticks < long_ticks && !node.is_stage() && self.keeper.is_idle_at(depth) {
-            return;
+        let is_plain = !was_read && ticks < long_ticks && !node.is_stage();
+        if !(is_plain && self.keeper.is_idle_at(depth, on_main)) {
+            self.exit_with_more(node, ticks, was_read);
         }
+    }
+
+    /// Apart, so that an exit which only ends a lap saves fewer registers.
+    #[inline(never)]
+    fn exit_with_more(&mut self, node: &'static Node, ticks: u64, was_read: bool) {
+        let long_ticks = self.shared.instruments.long_ticks;
         let is_surprise = !was_read && ticks >= long_ticks && !std::ptr::eq(node, self.running);
         let deltas =
             (was_read || is_surprise).then(|| self.read_at_exit(node, ticks, was_read)).flatten();
         schedule(node);
         self.end_kept(node, ticks, deltas);
-        if on_main && node.is_stage() {
+        if self.tree.is_main() && node.is_stage() && !std::ptr::eq(node, self.running) {
             self.stages.pop();
             self.announce_stage();
             self.pass_barrier(node, Side::After);

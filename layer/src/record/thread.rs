@@ -193,9 +193,10 @@ impl Thread {
         }
     }
 
+    /// Gives the ticks since its entry.
     #[inline(always)]
-    pub fn exit_innermost(&mut self) {
-        let Some(Frame { node, start, deadline, .. }) = self.stack.pop() else { return };
+    pub fn exit_innermost(&mut self) -> u64 {
+        let Some(Frame { node, start, deadline, .. }) = self.stack.pop() else { return 0 };
         let below = match self.stack.last() {
             Some(frame) => frame.node,
             None => self.floor,
@@ -210,6 +211,7 @@ impl Thread {
         if now >= deadline {
             self.exit_slowly(node, now - start);
         }
+        now - start
     }
 
     /// Moves the thread's time to `node`, and gives the tick at which it did.

@@ -99,7 +99,7 @@ impl Abi {
 
     /// The size is asked each time, since a freed handle is soon another communicator's. One of the
     /// world's size can only be an intercommunicator if it leads to another job.
-    #[inline]
+    #[inline(always)]
     pub fn spans_all(&self, communicator: Handle) -> bool {
         static WORLD_SIZE: OnceLock<Option<usize>> = OnceLock::new();
         static LAST_INTRA: AtomicUsize = AtomicUsize::new(0);
@@ -135,6 +135,7 @@ pub fn rank(communicator: Handle) -> Option<usize> {
     answer(|rank| ask!("Comm_rank", communicator, rank))
 }
 
+#[inline(always)]
 pub fn size(communicator: Handle) -> Option<usize> {
     answer(|size| ask!("Comm_size", communicator, size))
 }

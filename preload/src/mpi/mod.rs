@@ -165,15 +165,20 @@ unsafe extern "C-unwind" fn timed(hook: &'static Hook, frame: &Frame) -> usize {
         if let Some(at) = shape.status.filter(|&at| frame.word(at) == abi.status_ignore) {
             frame.argument(at).set(status.as_mut_ptr().expose_provenance());
         }
-        let is_for_all = shape.holds_all.is_some_and(|test| shielded(|| test(&arguments)));
-        let (sink, name) = (sink::get(), if is_for_all { region_for_all } else { region }.name());
-        (sink.begin)(name);
+        let name = if shape.holds_all.is_some_and(|test| shielded(|| test(&arguments))) {
+            // Keeps this a branch, which is predicted; a select would wait for MPI's answers.
+            std::hint::black_box(());
+            region_for_all.name()
+        } else {
+            region.name()
+        };
+        sink::begin(name);
         // SAFETY: the arguments are the caller's, but for a status that outlives the call.
         let result = unsafe { hook.forward(frame) };
         // Only a call that succeeded has shown its handles to be valid.
         let moved = || shielded(|| (shape.moved)(&arguments));
         let Moved { messages, bytes } = if succeeded(result) { moved() } else { Moved::default() };
-        (sink.end_call)(name, &Call { site, messages, bytes });
+        sink::end_call(name, Call { site, messages, bytes });
         result
     };
     // SAFETY: this is a handler.

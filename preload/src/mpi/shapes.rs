@@ -120,6 +120,7 @@ pub const SWAP: Shape =
 
 // Collectives.
 
+#[inline(always)]
 fn spans_all(call: &Arguments, communicator: usize) -> bool {
     call.abi.spans_all(call.handle(communicator))
 }
