@@ -1,6 +1,7 @@
 //! stagelog's benchmarks. `docs/speed.md` has their methods and figures.
 
 mod calls;
+mod commands;
 mod export;
 mod flood;
 mod footprint;
@@ -48,6 +49,8 @@ enum Command {
         #[arg(default_value = "")]
         only: String,
     },
+    /// Every command on a small run.
+    Commands,
     /// What export costs a rank of 500 regions.
     Export,
     /// A rank's memory and file over a simulated week.
@@ -80,6 +83,7 @@ fn main() -> Result<()> {
         Some(Command::Footprint) => footprint::run(&Rig::new()?),
         Some(Command::Hooks { calls_only }) => hooks::run(&Rig::new()?, calls_only),
         Some(Command::Reports { only }) => reports::run(&Rig::new()?, &only),
+        Some(Command::Commands) => commands::run(&Rig::new()?),
         Some(Command::Export) => export::cost(&Rig::new()?),
         Some(Command::Week) => export::week(&Rig::new()?),
         Some(Command::Load) => export::load(&Rig::new()?),
@@ -96,6 +100,7 @@ fn main() -> Result<()> {
             footprint::run(&rig)?;
             logs::run(&rig)?;
             hooks::run(&rig, false)?;
+            commands::run(&rig)?;
             reports::run(&rig, "")
         }
     }

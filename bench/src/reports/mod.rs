@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use stagelog::run::{Run, rank_file_name};
 use stagelog::summary::Summary;
 
+pub use self::runs::store;
 use crate::rig::{Rig, quantile, verdict};
 
 const WIDTHS: [u32; 2] = [410, 4096];
@@ -21,7 +22,7 @@ const GOAL_MEGABYTES: f64 = 500.0;
 const GOAL_GROWTH: f64 = 12.0;
 
 /// Each is run in a folder that holds the directory `run`, and its pack.
-const COMMANDS: [&str; 17] = [
+pub const COMMANDS: [&str; 17] = [
     "report run",
     "report --all run",
     "report --flat run",

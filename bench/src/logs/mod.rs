@@ -1,6 +1,7 @@
 //! Times `stagelog report` on large logs of other tools, and its refusal of those past a limit.
 
-use std::fmt::Write as _;
+mod large;
+
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
@@ -9,14 +10,12 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
+use self::large::{CACTUS_RANK, LOGS, TABLE};
 use crate::reports::{Cost, build_command, median};
 use crate::rig::{Rig, verdict};
 
 const GOAL_MEGABYTES_A_SECOND: f64 = 300.0;
 const GOAL_MEGABYTES: f64 = 50.0;
-const TABLE: &str = include_str!("../../cli/tests/logs/petsc-text/solve.txt");
-const CACTUS_RANK: &str =
-    include_str!("../../cli/tests/logs/cactus-schedule/TimerReport.000001.txt");
 
 /// What `-ts_monitor -snes_monitor -ksp_monitor_true_residual -ksp_converged_reason` print.
 fn monitors(step: u32) -> String {
@@ -45,20 +44,6 @@ fn write_output(path: &Path, bytes: usize, chatter: fn(u32) -> String) -> Result
     Ok(file.write_all(TABLE.as_bytes())?)
 }
 
-/// PETSc's CSV for 4,096 ranks and 300 events.
-fn wide_csv() -> Result<String> {
-    let mut text = String::from(
-        "Stage Name,Event Name,Rank,Count,Time,Num Messages,Message Length,Num Reductions,FLOP,4096\n",
-    );
-    for rank in 0..4096 {
-        writeln!(text, "Main Stage,summary,{rank},1,100.,0.,0.,8.,0.")?;
-        for event in 0..300 {
-            writeln!(text, "Main Stage,Event{event},{rank},13,0.0{rank},26.,1248.,0.,1.08319e+06")?;
-        }
-    }
-    Ok(text)
-}
-
 /// Prints a row, and tells whether it meets the goals.
 fn time(stagelog: &Path, folder: &Path, what: &str, name: &str, bytes: u64) -> Result<bool> {
     let Cost { seconds, cpu_seconds, megabytes, .. } =
@@ -82,8 +67,14 @@ pub fn run(rig: &Rig) -> Result<()> {
     let met = time_log("a table after PETSc's monitors")?;
     write_output(&log, 200_000_000, lookalikes)?;
     time_log("a table after lines that all have its words")?;
-    fs::write(&log, wide_csv()?)?;
-    time_log("PETSc's CSV of 4,096 ranks")?;
+    write_output(&log, 200_000_000, monitors)?;
+    let bytes = log.metadata()?.len();
+    ensure!(Command::new("gzip").arg("-1f").arg(&log).status()?.success(), "gzip failed");
+    time(&stagelog, folder, "a table after monitors, gzipped", "log.gz", bytes)?;
+    for (what, text) in LOGS {
+        fs::write(&log, text())?;
+        time_log(what)?;
+    }
     fs::create_dir(folder.join("ranks"))?;
     for rank in 0..4096 {
         fs::write(folder.join(format!("ranks/TimerReport.{rank:06}.txt")), CACTUS_RANK)?;
@@ -100,7 +91,7 @@ pub fn run(rig: &Rig) -> Result<()> {
 }
 
 fn time_refusals(stagelog: &Path, log: &Path) -> Result<()> {
-    let row = TABLE.lines().find(|line| line.starts_with("VecNorm")).unwrap_or_default();
+    let row = large::table_row();
     let logs = [
         ("line length", "x".repeat(100 << 20)),
         ("rows", format!("{row}\n").repeat(1_000_000)),
