@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use stagelog::snapshot::Kind;
 use stagelog::table::Text;
 
-use crate::{keeping_errno, sink};
+use crate::{keeping_errno, sink, start};
 
 /// The id that a null name gets. It has had its warning.
 const NOTHING: c_int = -1;
@@ -43,7 +43,7 @@ impl Mistake {
 /// Whether there is a run, which the first call starts.
 #[inline(always)]
 fn is_started() -> bool {
-    sink::is_rank() || keeping_errno(|| sink::publish(None))
+    sink::is_rank() || keeping_errno(|| start::publish(None))
 }
 
 /// # Safety

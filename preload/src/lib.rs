@@ -23,7 +23,9 @@ mod petsc;
 mod real;
 mod signals;
 mod sink;
+mod start;
 mod symbols;
+mod ticket;
 
 /// Runs stagelog's part of a call, which neither unwinds into the program nor changes its `errno`.
 #[inline(always)]

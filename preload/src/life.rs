@@ -5,8 +5,7 @@
 //! becomes a run unless a rank or a launcher under it has taken the command's ticket.
 
 use std::collections::BTreeSet;
-use std::ffi::{CString, c_int};
-use std::os::unix::ffi::OsStringExt;
+use std::ffi::c_int;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::SystemTime;
@@ -18,7 +17,7 @@ use stagelog::table::{self, shielded};
 use stagelog::wrapper;
 
 use crate::real::Real;
-use crate::{mpi, sink};
+use crate::{mpi, sink, start, ticket};
 
 /// Programs that start ranks, by their names up to any dot.
 const LAUNCHERS: [&str; 16] = [
@@ -69,8 +68,6 @@ const WRAPPERS: [&str; 24] = [
 /// Wrappers that run one command as their child, which then counts as the first process.
 const PARENTS: [&str; 2] = ["time", "timeout"];
 
-/// A file that exists until some process of the command has taken the run.
-static TICKET: OnceLock<CString> = OnceLock::new();
 static FIRST: OnceLock<First> = OnceLock::new();
 
 /// What the command's first process needs at its end, when the environment may be gone.
@@ -109,13 +106,14 @@ fn on_load() {
     // SAFETY: the function stays loaded and does not unwind. It runs after the program's own.
     unsafe { at_quick_exit(on_quick_exit) };
 
-    let Some(ticket) = std::env::var_os(wrapper::TICKET) else { return };
-    TICKET.get_or_init(|| CString::new(ticket.into_vec()).unwrap_or_default());
+    if !ticket::find() {
+        return;
+    }
     let program = std::env::current_exe().unwrap_or_default();
     let program = program.file_name().unwrap_or_default().to_string_lossy();
     let is_launcher = program.split('.').next().is_some_and(|name| LAUNCHERS.contains(&name));
     if is_launcher {
-        take_ticket();
+        ticket::take();
     }
     let (pid, parent) = (std::process::id(), std::os::unix::process::parent_id());
     let child_of = |parent| format!("child-of-{parent}");
@@ -159,14 +157,14 @@ fn lead(is_launcher: bool, is_wrapper: bool, is_parent: bool) {
         && !(is_launcher || is_wrapper)
         && sink::is_own()
     {
-        table::listen(sink::on_start);
+        table::listen(start::on_start);
         table::stand_by(options.interval, claim);
     }
 }
 
 /// A process with children may be a script that is about to launch ranks, so it waits to the end.
 fn claim(ending: bool) -> bool {
-    (ending || !(has_children() || mpi::is_starting())) && take_ticket()
+    (ending || !(has_children() || mpi::is_starting())) && ticket::take()
 }
 
 fn has_children() -> bool {
@@ -175,15 +173,9 @@ fn has_children() -> bool {
     unsafe { libc::waitid(libc::P_ALL, 0, &mut std::mem::zeroed(), any_state) == 0 }
 }
 
-/// Whether it was still there.
-pub fn take_ticket() -> bool {
-    // SAFETY: the path is a C string.
-    TICKET.get().is_some_and(|ticket| unsafe { libc::unlink(ticket.as_ptr()) } == 0)
-}
-
 extern "C" fn sign_off() {
     let Some(first) = FIRST.get().filter(|first| first.pid == std::process::id()) else { return };
-    take_ticket();
+    ticket::take();
     shielded(|| {
         let is_empty = |folder: &&PathBuf| !runs_in(folder).any(|run| first.is_new(&run));
         if let Some(folder) = first.folder.as_ref().filter(|_| !sink::is_rank()).filter(is_empty) {

@@ -12,7 +12,7 @@ use stagelog::snapshot::{Kind, MAIN_STAGE, OTHER};
 use stagelog::table::shielded;
 
 use crate::real::{self, Real, symbol};
-use crate::sink;
+use crate::{sink, start};
 
 type Object = *mut c_void;
 type Callback = unsafe extern "C-unwind" fn(c_int, c_int, Object, Object, Object, Object) -> c_int;
@@ -127,7 +127,7 @@ unsafe extern "C-unwind" fn on_end(
 
 /// Starts the run and gets PETSc's events, unless that is done. Whether there is a run.
 fn attach() -> bool {
-    if !sink::publish(None) {
+    if !start::publish(None) {
         return false;
     }
     FLOPS.get_or_init(|| real::data(c"petsc_TotalFlops"));
@@ -203,7 +203,7 @@ hook!(PetscLogEventRegister(name: *const c_char, class: c_int, event: *mut c_int
 });
 
 hook!(PetscLogStageRegister(name: *const c_char, stage: *mut c_int) after {
-    if sink::publish(None) {
+    if start::publish(None) {
         // SAFETY: PETSc has just read the one and written the other.
         let (stage, name) = unsafe { (*stage, CStr::from_ptr(name).to_bytes()) };
         STAGES.register(stage, if stage == 0 { MAIN_STAGE.as_bytes() } else { name });

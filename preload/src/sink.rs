@@ -3,16 +3,11 @@
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::Relaxed};
 
 use stagelog::snapshot::Kind;
-use stagelog::table::{self, Call, Listener, TABLE, Table, Text};
-
-use crate::{life, signals};
+use stagelog::table::{self, Call, TABLE, Table, Text};
 
 static CURRENT: AtomicPtr<Table> = AtomicPtr::new((&raw const TABLE).cast_mut());
 static RECORDING: AtomicBool = AtomicBool::new(false);
 static RANK: AtomicBool = AtomicBool::new(false);
-/// Set once a call that needs a run has been made, after which the recorder never changes.
-static SETTLED: AtomicBool = AtomicBool::new(false);
-static REFUSED: AtomicBool = AtomicBool::new(false);
 
 #[inline(always)]
 pub fn get() -> &'static Table {
@@ -54,47 +49,15 @@ pub fn is_rank() -> bool {
     RANK.load(Relaxed)
 }
 
-/// Starts recording in memory, unless a setting is bad.
-pub fn prepare() -> bool {
-    SETTLED.store(true, Relaxed);
-    table::listen(on_start);
-    let prepared = !REFUSED.load(Relaxed) && (get().prepare)();
-    REFUSED.store(!prepared, Relaxed);
-    prepared
+pub fn note_start(is_rank: bool) {
+    RECORDING.store(true, Relaxed);
+    RANK.fetch_or(is_rank, Relaxed);
 }
 
-/// Makes this process a rank, by the launcher's word unless MPI has given its `place`.
-pub fn publish(place: Option<(u32, u32)>) -> bool {
-    if !is_rank() && prepare() {
-        let (rank, ranks) = place.unwrap_or_default();
-        (get().publish)(rank, ranks);
-        REFUSED.store(!is_rank(), Relaxed);
-    }
-    is_rank()
-}
-
-pub extern "C" fn on_start(is_rank: bool) -> bool {
-    table::shielded(|| {
-        RECORDING.store(true, Relaxed);
-        if is_rank {
-            RANK.store(true, Relaxed);
-            life::take_ticket();
-        }
-        signals::take_over()
-    })
-}
-
-/// Each copy of the `stagelog` crate calls this as it loads. The first that is not this library's
-/// own gets the hooks' calls, unless the run has begun.
-#[unsafe(no_mangle)]
-extern "C" fn stagelog_offer_v1(table: &'static Table) -> Option<Listener> {
-    if std::ptr::eq(table, &TABLE) || !is_own() || is_rank() || SETTLED.load(Relaxed) {
-        return None;
-    }
+/// Hands the hooks to a program's copy, which has not started yet.
+pub fn replace(table: &'static Table) {
     RECORDING.store(false, Relaxed);
     CURRENT.store(std::ptr::from_ref(table).cast_mut(), Relaxed);
-    table::stand_down();
-    Some(on_start)
 }
 
 pub fn name(text: &(impl AsRef<[u8]> + ?Sized), kind: Kind) -> u32 {

@@ -7,11 +7,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use arrayvec::ArrayString;
 use tracing_core::field::{Field, Visit};
 
-use super::slot::Slot;
 use crate::limits;
+use crate::record::Shared;
 use crate::record::attach;
-use crate::record::names::Name;
-use crate::recorder::Shared;
+use crate::record::slot::Slot;
+use crate::regions::Name;
 use crate::snapshot::{FieldValue, Kind};
 
 /// Applies fields to a slot. Formatting runs the program's code, which may make spans of its own,

@@ -9,10 +9,10 @@ use tracing_subscriber::filter::Filtered;
 use tracing_subscriber::layer::{Context, Identity, Layer};
 use tracing_subscriber::registry::LookupSpan;
 
-use super::slot::Slot;
 use super::span;
 use crate::lockless::Place;
-use crate::recorder::Shared;
+use crate::record::Shared;
+use crate::record::slot::Slot;
 
 /// A layer that records spans. It filters by level for itself alone, so other layers see what they
 /// would without it, and spans that no layer wants stay free.

@@ -3,8 +3,6 @@
 mod fields;
 mod layer;
 mod message;
-mod numbers;
-pub(crate) mod slot;
 mod span;
 mod subscriber;
 

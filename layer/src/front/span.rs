@@ -6,11 +6,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use tracing_core::span::{Attributes, Id, Record};
 
 use super::fields::Fields;
-use super::slot::Slot;
-use crate::record::attach;
-use crate::record::regions::{NO_REGION, RegionId};
+use crate::record::Shared;
+use crate::record::slot::Slot;
 use crate::record::thread::{Entry, Key, Thread};
-use crate::recorder::Shared;
+use crate::record::{attach, keeper};
+use crate::regions::{NO_REGION, RegionId};
 
 /// `None` if the span is not recorded. `slot_of` finds an explicit parent.
 #[inline(always)]
@@ -60,7 +60,7 @@ fn read_fields(shared: &Arc<Shared>, slot: &'static Slot, attributes: &Attribute
 #[inline(never)]
 fn adopt(thread: &mut Thread, child: &Slot, parent: &'static Slot) -> RegionId {
     if parent.is_linked() {
-        crate::keep::inherit(child, parent);
+        keeper::inherit(child, parent);
     }
     parent.region().unwrap_or_else(|| {
         let above = match parent.parent() {
@@ -89,7 +89,7 @@ pub(super) fn record(shared: &Arc<Shared>, slot: &'static Slot, values: &Record<
             None => {
                 let node = thread.anchor(region);
                 thread.add_work(node, flops, bytes);
-                crate::keep::add_late_work(slot, flops, bytes);
+                keeper::add_late_work(slot, flops, bytes);
             }
         }
     });

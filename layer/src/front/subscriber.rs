@@ -5,9 +5,9 @@ use std::sync::Arc;
 use tracing_core::span::{Attributes, Current, Id, Record};
 use tracing_core::{Event, Level, LevelFilter, Metadata, Subscriber};
 
-use super::slot::Slot;
 use super::{message, span};
-use crate::recorder::Shared;
+use crate::record::Shared;
+use crate::record::slot::Slot;
 
 /// The id of every span that is not recorded. No slot has it.
 const IGNORED: u64 = u64::MAX;

@@ -1,12 +1,10 @@
 //! Keeps the spans of a bounded sample of calls, for traces.
 
-mod keeper;
 mod queue;
 mod trace;
 
-pub(crate) use keeper::{Keeper, add_late_work, inherit};
 pub(crate) use queue::Queue;
-pub(crate) use trace::Link;
+pub(crate) use trace::{Activity, Exit, Link, LiveTrace, Member};
 
 /// How many calls of each outermost stage are traced in full, whatever their pace.
 pub const FIRST_CALLS: u64 = 16;
@@ -15,7 +13,7 @@ pub const FIRST_CALLS: u64 = 16;
 ///
 /// It depends on the number alone, so ranks agree without talking: the first 31 calls, then about
 /// 16 in each doubling of the count.
-fn is_traced(call: u64) -> bool {
+pub(crate) fn is_traced(call: u64) -> bool {
     call.is_multiple_of(stride(call))
 }
 

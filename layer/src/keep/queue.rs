@@ -55,7 +55,7 @@ impl Queue {
         }
     }
 
-    pub(super) fn start(self: &Arc<Self>, shared: bool, call: u64) -> Option<Arc<LiveTrace>> {
+    pub fn start(self: &Arc<Self>, shared: bool, call: u64) -> Option<Arc<LiveTrace>> {
         let mut state = self.state.lock();
         // Other ranks' spans hang from a stage's root, so events give way first.
         if state.held >= if shared { FULL } else { CROWDED } {

@@ -7,9 +7,9 @@ use parking_lot::Mutex;
 
 use super::queue::{Finished, Queue};
 use crate::measure::Deltas;
-use crate::record::regions::{ROOT, RegionId};
-use crate::record::tree::Tree;
+use crate::regions::{ROOT, RegionId};
 use crate::snapshot::{Field, Span};
+use crate::tree::Tree;
 
 /// A span whose times are still ticks.
 #[derive(Default)]
@@ -27,7 +27,7 @@ pub(super) struct Kept {
 
 /// Calls and the time in them.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Activity {
+pub(crate) struct Activity {
     pub calls: u64,
     pub ticks: u64,
 }
@@ -45,7 +45,7 @@ impl Activity {
 }
 
 /// One entry of a kept span, at its exit.
-pub(super) struct Exit {
+pub(crate) struct Exit {
     pub now: u64,
     pub ticks: u64,
     pub self_ticks: u64,
@@ -69,7 +69,7 @@ struct State {
 }
 
 /// Finishes when the last link to it goes, so a span is never handed on without its parent.
-pub(super) struct LiveTrace {
+pub(crate) struct LiveTrace {
     pub shared: bool,
     pub call: u64,
     /// The most spans, that of the folded calls included.
@@ -171,14 +171,14 @@ pub(crate) type Link = Arc<Member>;
 
 /// One call's part in a trace.
 pub(crate) struct Member {
-    pub(super) trace: Arc<LiveTrace>,
-    pub(super) span: u32,
+    pub trace: Arc<LiveTrace>,
+    pub span: u32,
     kept: Option<Arc<Mutex<Kept>>>,
 }
 
 impl Member {
     /// For a call that did not fit: it has no span, but its calls and time count.
-    pub(super) fn folded(trace: Arc<LiveTrace>) -> Link {
+    pub fn folded(trace: Arc<LiveTrace>) -> Link {
         Arc::new(Self { trace, span: u32::MAX, kept: None })
     }
 
@@ -197,11 +197,11 @@ impl Member {
         self.update(|kept| kept.span.fields = fields);
     }
 
-    pub(super) fn add_work(&self, work: (u64, u64)) {
+    pub fn add_work(&self, work: (u64, u64)) {
         self.update(|kept| kept.add_work(work));
     }
 
-    pub(super) fn enter(&self, now: u64) {
+    pub fn enter(&self, now: u64) {
         self.update(|kept| {
             if kept.start == 0 {
                 kept.start = now;
@@ -211,7 +211,7 @@ impl Member {
         });
     }
 
-    pub(super) fn exit(&self, exit: Exit) {
+    pub fn exit(&self, exit: Exit) {
         match &self.kept {
             Some(kept) => kept.lock().exit(exit),
             None => self.trace.state.lock().all.add(exit.activity),

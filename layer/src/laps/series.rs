@@ -1,7 +1,7 @@
 //! The open lap of each series, on the main thread.
 
 use super::sample::{KEPT_PARTS, Lap, Shelf, luck, times_luck};
-use crate::record::tree::Node;
+use crate::regions::Node;
 use crate::snapshot::{LapEnd, LapPart};
 
 #[derive(Default)]

@@ -7,7 +7,7 @@ use super::samples::{Edge, Sample, Sampler, Scope, difference};
 use super::{Deltas, Instruments};
 use crate::counters::Reading;
 use crate::meters::Shares;
-use crate::record::tree::Node;
+use crate::regions::Node;
 
 /// Readings of short regions take about one part in this many of a thread's time.
 const BUDGET: u64 = 800;

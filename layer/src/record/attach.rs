@@ -5,9 +5,9 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::Shared;
 use super::thread::Thread;
 use crate::floats::DefaultFloats;
-use crate::recorder::Shared;
 
 thread_local! {
     /// The state for the recorder last used. It is taken out while in use, so a span made by an

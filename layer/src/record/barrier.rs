@@ -2,9 +2,8 @@
 
 use std::sync::OnceLock;
 
-use super::names::Source;
 use super::thread::{Entry, Key, Thread};
-use super::tree::Node;
+use crate::regions::{Node, Source};
 use crate::snapshot::{Kind, Unavailable};
 
 /// Waits until all ranks have come with the same number, or says why it gave up.

@@ -1,14 +1,17 @@
-//! The region tree, and the hot path that fills it.
+//! The hot path, which fills the trees.
 //!
-//! Each thread owns a [`tree::Tree`] that only it writes and that snapshots read without stopping
-//! it. A [`thread::Thread`] is the private state with which it does so.
+//! Each thread owns a [`crate::tree::Tree`] that only it writes and that snapshots read without
+//! stopping it. A [`thread::Thread`] is the private state with which it does so.
 
 pub(crate) mod attach;
 pub(crate) mod barrier;
+pub(crate) mod keeper;
 mod memo;
-pub(crate) mod names;
-pub(crate) mod regions;
+mod numbers;
+mod shared;
 pub(crate) mod sites;
+pub(crate) mod slot;
 mod slow;
 pub(crate) mod thread;
-pub(crate) mod tree;
+
+pub(crate) use shared::Shared;

@@ -7,15 +7,11 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::attach;
 use super::memo::Memo;
-use super::names::Name;
-use super::regions::{NO_REGION, RegionId};
 use super::thread::{Entry, Key, Thread};
-use super::tree::Node;
 use crate::limits;
 use crate::lockless::Word;
-use crate::recorder::Recorder;
+use crate::regions::{NO_REGION, Name, Node, RegionId};
 use crate::snapshot::{self, OTHER, Snapshot, Unavailable};
 
 /// Timing a poll that takes longer than this costs it little, so every such poll is timed.
@@ -76,6 +72,17 @@ pub(crate) struct Sites {
 }
 
 impl Sites {
+    pub fn set_namer(&self, namer: Namer) {
+        self.names.lock().0 = Some(namer);
+    }
+
+    pub fn declare_unavailable(&self, what: &str, why: &str) {
+        let mut all = self.unavailable.lock();
+        if all.iter().all(|gap| gap.what != what) {
+            all.push(Unavailable { what: what.into(), why: why.into() });
+        }
+    }
+
     pub fn describe(&self, snapshot: &mut Snapshot, nanos_per_tick: f64) {
         snapshot.unavailable.extend(self.unavailable.lock().iter().cloned());
         let mut all = self.all.lock().clone();
@@ -168,43 +175,30 @@ impl Thread {
         node.self_ticks.stop(ticks);
         node.ended_ticks.add(ticks);
     }
-}
 
-impl Recorder {
-    /// As [`Recorder::end`], for a call that moved something or has a site.
     #[inline(always)]
-    pub fn end_call(&self, name: Name, call: Call) {
-        attach::with(
-            self.shared(),
-            #[inline(always)]
-            |thread| {
-                let ended = thread.exit_call(name, call.bytes).filter(|_| call.site != 0);
-                let Some((node, ticks)) = ended else { return };
-                thread.with_site(node, call.site, |site| {
-                    site.calls.add(1);
-                    site.ticks.add(ticks);
-                    site.messages.add(call.messages);
-                    site.bytes.add(call.bytes);
-                });
-            },
-        );
-    }
-
-    /// Counts a call that is too short to time, and its bytes. Its time stays with its caller.
-    #[inline(always)]
-    pub fn count(&self, name: Name, bytes: u64) {
-        attach::with(self.shared(), |thread| {
-            let parent = thread.innermost(NO_REGION);
-            let node = thread.child(parent, name);
-            thread.count_call(node);
-            thread.add_work(node, 0, bytes);
+    pub fn end_call(&mut self, name: Name, call: Call) {
+        let ended = self.exit_call(name, call.bytes).filter(|_| call.site != 0);
+        let Some((node, ticks)) = ended else { return };
+        self.with_site(node, call.site, |site| {
+            site.calls.add(1);
+            site.ticks.add(ticks);
+            site.messages.add(call.messages);
+            site.bytes.add(call.bytes);
         });
     }
 
-    /// Counts a poll. True if it is timed, and so needs [`Recorder::end_poll`]; otherwise it is
-    /// taken to last as long as the latest that was timed at this site.
     #[inline(always)]
-    pub fn begin_poll(&self, name: Name, address: usize) -> bool {
+    pub fn count(&mut self, name: Name, bytes: u64) {
+        let parent = self.innermost(NO_REGION);
+        let node = self.child(parent, name);
+        self.count_call(node);
+        self.add_work(node, 0, bytes);
+    }
+
+    /// Whether it is timed.
+    #[inline(always)]
+    pub fn begin_poll(&mut self, name: Name, address: usize) -> bool {
         let skip = |site: &Site| {
             site.polls_to_skip.set(site.polls_to_skip.get().checked_sub(1)?);
             site.calls.add(1);
@@ -212,47 +206,28 @@ impl Recorder {
             site.ticks.add(site.estimate.get());
             Some(site.estimate.get())
         };
-        let begin = |thread: &mut Thread| {
-            let parent = thread.innermost(NO_REGION);
-            let node = thread.child(parent, name);
-            let Some(ticks) = thread.with_site(node, address, skip) else {
-                thread.enter(Entry::name(name));
-                return true;
-            };
-            thread.count_call(node);
-            thread.advance(node, ticks);
-            false
+        let parent = self.innermost(NO_REGION);
+        let node = self.child(parent, name);
+        let Some(ticks) = self.with_site(node, address, skip) else {
+            self.enter(Entry::name(name));
+            return true;
         };
-        attach::with(self.shared(), begin).unwrap_or(false)
+        self.count_call(node);
+        self.advance(node, ticks);
+        false
     }
 
-    /// Ends a poll that was timed.
-    pub fn end_poll(&self, name: Name, address: usize) {
-        let short = self.shared().origin.rough_ticks(SHORT_POLL);
-        attach::with(self.shared(), |thread| {
-            let Some((node, ticks)) = thread.exit_call(name, 0) else { return };
-            thread.with_site(node, address, |site| {
-                site.calls.add(1);
-                site.ticks.add(ticks);
-                site.estimate.set(ticks);
-                site.short_polls.set(if ticks <= short { site.short_polls.get() + 1 } else { 0 });
-                if site.short_polls.get() >= POLL_STRIDE {
-                    site.polls_to_skip.set(POLL_STRIDE);
-                }
-            });
+    pub fn end_poll(&mut self, name: Name, address: usize) {
+        let short = self.shared.origin.rough_ticks(SHORT_POLL);
+        let Some((node, ticks)) = self.exit_call(name, 0) else { return };
+        self.with_site(node, address, |site| {
+            site.calls.add(1);
+            site.ticks.add(ticks);
+            site.estimate.set(ticks);
+            site.short_polls.set(if ticks <= short { site.short_polls.get() + 1 } else { 0 });
+            if site.short_polls.get() >= POLL_STRIDE {
+                site.polls_to_skip.set(POLL_STRIDE);
+            }
         });
-    }
-
-    /// Sets what gives call sites their names, at each one's first snapshot.
-    pub fn name_sites(&self, namer: Namer) {
-        self.shared().sites.names.lock().0 = Some(namer);
-    }
-
-    /// Has every snapshot say that a front cannot measure `what`.
-    pub fn declare_unavailable(&self, what: &str, why: &str) {
-        let mut all = self.shared().sites.unavailable.lock();
-        if all.iter().all(|gap| gap.what != what) {
-            all.push(Unavailable { what: what.into(), why: why.into() });
-        }
     }
 }

@@ -3,12 +3,11 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::barrier::Side;
-use super::regions::{ROOT, RegionId};
 use super::thread::{Frame, Key, Thread};
-use super::tree::Node;
 use crate::floats::DefaultFloats;
 use crate::limits;
 use crate::measure::Deltas;
+use crate::regions::{Node, ROOT, RegionId};
 
 impl Thread {
     /// The stack's length at an entry identifies that entry until its exit.

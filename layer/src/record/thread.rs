@@ -9,16 +9,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use rustc_hash::FxHashMap;
 use tracing_core::Metadata;
 
+use super::Shared;
+use super::keeper::Keeper;
 use super::memo::Memo;
-use super::names::{Name, Source};
-use super::regions::{NO_REGION, ROOT, RegionId};
 use super::sites::OwnSites;
-use super::tree::{Node, Tree};
+use super::slot::{Slot, SlotCache};
 use crate::clock::Clock;
-use crate::front::slot::{Slot, SlotCache};
-use crate::keep::Keeper;
 use crate::laps::Laps;
-use crate::recorder::Shared;
+use crate::regions::{NO_REGION, Name, Node, ROOT, RegionId, Source};
+use crate::tree::Tree;
 
 /// What an exit names to find its entry: a span or a bare name. One word, since copying an enum
 /// stalls the processor for a fifth of the whole path.
@@ -128,7 +127,7 @@ impl Thread {
     pub fn new(shared: Arc<Shared>, now: u64) -> Box<Self> {
         let mut trees = shared.trees.lock();
         let tree = Arc::new(Tree::new(trees.len() as u32));
-        let floor = Self::pin(tree.add(&shared, 0, ROOT, !tree.is_main()));
+        let floor = Self::pin(shared.add_node(&tree, 0, ROOT, !tree.is_main()));
         floor.self_ticks.start(now);
         trees.push(tree.clone());
         drop(trees);
@@ -281,7 +280,7 @@ impl Thread {
 
     fn node(&mut self, parent: &Node, id: RegionId, is_anchor: bool) -> &'static Node {
         let key = ((!is_anchor).then_some(parent.index), id);
-        let add = || Self::pin(self.tree.add(&self.shared, parent.index, id, is_anchor));
+        let add = || Self::pin(self.shared.add_node(&self.tree, parent.index, id, is_anchor));
         self.nodes.entry(key).or_insert_with(add)
     }
 

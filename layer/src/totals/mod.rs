@@ -8,9 +8,10 @@ use self::rows::Rows;
 use crate::measure::{self, Measured, Metered, Outside};
 use crate::meters::Shares;
 use crate::placement::Watcher;
-use crate::record::tree::{Node, Tree};
-use crate::recorder::Shared;
+use crate::record::Shared;
+use crate::regions::Node;
 use crate::snapshot::{LapEnd, Losses, Open, Snapshot, Trace, Value};
+use crate::tree::Tree;
 
 /// A scan that takes longer was interrupted, and its figures are from different moments.
 const SCAN: Duration = Duration::from_micros(300);

@@ -6,7 +6,7 @@ use super::Scan;
 use crate::lockless::Histogram;
 use crate::measure::Measured;
 use crate::meters::Shares;
-use crate::record::regions::RegionId;
+use crate::regions::RegionId;
 use crate::snapshot::{CallTimes, Row};
 
 #[derive(Default)]

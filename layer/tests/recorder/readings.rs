@@ -57,6 +57,24 @@ fn long_calls_are_read_exactly_and_short_ones_estimated() {
 }
 
 #[test]
+fn a_crowd_of_short_regions_is_estimated_from_few_readings() {
+    let program = |_: &Recorder| {
+        on_threads(1, |_| {
+            for call in 0..400 * 20 {
+                info_span!("", stagelog.name = call % 400).in_scope(|| touch(2));
+            }
+        });
+    };
+    both_fronts(config(), program, |run, ()| {
+        let column = run.column("page-faults");
+        let rows = (0..400).map(|name| run.workers(&name.to_string()));
+        let mut faults: Vec<f64> = rows.map(|row| row.counters[column]).collect();
+        faults.sort_by(f64::total_cmp);
+        assert!(faults[40] >= 36.0 && faults[360] <= 48.0, "{faults:?}");
+    });
+}
+
+#[test]
 fn one_long_call_among_short_ones_is_read_all_the_same() {
     let program = |_: &Recorder| {
         on_threads(1, |_| {

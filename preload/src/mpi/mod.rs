@@ -28,7 +28,7 @@ use self::shapes::{Moved, Shape};
 use crate::entry::{self, Frame, Handler};
 use crate::real::Real;
 use crate::sink::{self, Region};
-use crate::symbols;
+use crate::{start, symbols};
 
 /// Set once a known MPI is initialised, in a process that records.
 static ABI: OnceLock<Abi> = OnceLock::new();
@@ -253,7 +253,7 @@ unsafe extern "C-unwind" fn starting(hook: &'static Hook, frame: &Frame) -> usiz
     if ABI.get().is_some() || STARTING.swap(true, Relaxed) {
         return forward();
     }
-    let is_recording = shielded(sink::prepare);
+    let is_recording = shielded(start::prepare);
     let abi = shielded(Abi::detect).filter(|_| is_recording);
     let name = abi.as_ref().map(|_| hook.function.region_for_all.name());
     let sink = sink::get();
@@ -276,7 +276,7 @@ fn join(abi: Abi) {
         }
     }
     (sink::get().name_sites)(symbols::name_into);
-    if sink::publish(abi.place()) {
+    if start::publish(abi.place()) {
         ABI.get_or_init(|| abi);
         (sink::get().offer_barriers)(&barrier::REDUCTION);
         // SAFETY: the function stays loaded and does not unwind. It runs before the recorder's own.
@@ -288,7 +288,7 @@ fn join_unknown() {
     let why = "this MPI is none of Open MPI, MPICH and its relatives, or the standard ABI, so its \
                calls are only forwarded; their time counts as computing";
     sink::declare_unavailable("MPI calls", why);
-    sink::publish(None);
+    start::publish(None);
     if Launch::detect(&Settings::from_env()).is_ok_and(|launch| launch.identity.rank == 0) {
         stagelog::health::warn(why);
     }

@@ -3,12 +3,11 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
-use super::trace::{Activity, Exit, Link, LiveTrace, Member};
-use super::{is_traced, next_traced};
-use crate::front::slot::Slot;
+use super::slot::Slot;
+use super::thread::{Key, Thread};
+use crate::keep::{Activity, Exit, Link, LiveTrace, Member, is_traced, next_traced};
 use crate::measure::Deltas;
-use crate::record::thread::{Key, Thread};
-use crate::record::tree::Node;
+use crate::regions::Node;
 
 /// An entered span that is kept, with the thread's totals at its entry.
 pub(crate) struct KeptFrame {

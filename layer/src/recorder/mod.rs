@@ -1,6 +1,7 @@
 //! The recorder that every front shares.
 
-use std::collections::BTreeMap;
+mod calls;
+
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -8,22 +9,20 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use tracing_core::LevelFilter;
 
-use crate::clock::{Clock, Origin};
+use crate::clock::Clock;
 use crate::counters::{CounterChoice, Counters};
 use crate::front::{StageLayer, StageSubscriber};
-use crate::keep::{Link, Queue};
-use crate::laps::Shelf;
+use crate::keep::Queue;
 use crate::limits;
 use crate::measure::Instruments;
 use crate::meters::Meters;
 use crate::placement::Watcher;
+use crate::record::Shared;
 use crate::record::attach;
 use crate::record::barrier::{Barrier, Barriers};
-use crate::record::names::{Name, Names};
-use crate::record::regions::{NO_REGION, Regions};
 use crate::record::sites::Sites;
 use crate::record::thread::{Entry, Key, Thread};
-use crate::record::tree::Tree;
+use crate::regions::{NO_REGION, Name, Names, Regions};
 use crate::snapshot::{Kind, Snapshot, Trace};
 use crate::totals::Totals;
 
@@ -46,71 +45,15 @@ pub struct Config {
     pub sharers: u32,
 }
 
-#[derive(Default)]
-pub(crate) struct Values {
-    pub latest: BTreeMap<String, f64>,
-    pub lost: u64,
-}
-
-/// No lock here is held across the disk or the network.
-pub(crate) struct Shared {
-    /// The main thread's stage, under which workers with nothing open record.
-    pub context: AtomicU64,
-    /// The kept span of that stage.
-    pub published: Mutex<Option<Link>>,
-    pub level: LevelFilter,
-    pub text_fields: Vec<String>,
-    pub clock: Clock,
-    pub origin: Origin,
-    pub instruments: Instruments,
-    pub names: Mutex<Names>,
-    pub regions: Mutex<Regions>,
-    /// The main thread's first.
-    pub trees: Mutex<Vec<Arc<Tree>>>,
-    pub sites: Sites,
-    pub values: Mutex<Values>,
-    pub queue: Arc<Queue>,
-    /// By [`crate::snapshot::LapEnd`].
-    pub laps: [Shelf; 2],
-    pub barriers: Barriers,
-    /// States of threads that have ended, so that memory follows threads at once, not in all.
-    spare: Mutex<Vec<Box<Thread>>>,
-    totals: Mutex<Totals>,
-    finished: AtomicBool,
-}
-
-impl Shared {
-    /// A state for the calling thread.
-    pub fn hire(self: &Arc<Self>) -> Box<Thread> {
-        let spare = self.spare.lock().pop();
-        let is_first = || self.trees.lock().is_empty();
-        spare.unwrap_or_else(|| {
-            let start = if is_first() { self.origin.moment.ticks } else { self.clock.ticks() };
-            Thread::new(self.clone(), start)
-        })
-    }
-
-    /// Takes back the state of a thread that is ending.
-    pub fn retire(&self, mut thread: Box<Thread>) {
-        thread.unwind();
-        thread.tree.ledger.lock().close();
-        let mut spare = self.spare.lock();
-        if !thread.tree.is_main() && !self.is_finished() {
-            spare.push(thread);
-        }
-    }
-
-    pub fn is_finished(&self) -> bool {
-        self.finished.load(Relaxed)
-    }
-}
-
 /// The process's own recorder, which [`flops`] and its kin use on threads that have made no span.
 static GLOBAL: OnceLock<Recorder> = OnceLock::new();
 
 /// A handle on a region tree that any thread can add to and any thread can read.
 #[derive(Clone)]
-pub struct Recorder(Arc<Shared>);
+pub struct Recorder {
+    shared: Arc<Shared>,
+    totals: Arc<Mutex<Totals>>,
+}
 
 impl Recorder {
     /// Starts the clock. The calling thread becomes the main thread.
@@ -138,14 +81,13 @@ impl Recorder {
             laps: Default::default(),
             barriers: Barriers::default(),
             spare: Mutex::default(),
-            totals: Mutex::new(Totals::new(placement)),
             finished: AtomicBool::new(false),
         });
         attach::with(&shared, |main| {
             main.floor.calls.set(1);
             main.tree.ledger.lock().begin(&shared.instruments, main.floor, true);
         });
-        Self(shared)
+        Self { shared, totals: Arc::new(Mutex::new(Totals::new(placement))) }
     }
 
     /// Makes this the process's own recorder, unless there is one.
@@ -155,27 +97,27 @@ impl Recorder {
 
     /// From now on the main thread calls `wait` before and after each stage, until it gives up.
     pub fn set_barrier(&self, wait: Barrier) {
-        self.0.barriers.wait.get_or_init(|| wait);
+        self.shared.barriers.wait.get_or_init(|| wait);
     }
 
     /// Whether [`Recorder::set_barrier`] has been called.
     pub fn has_barrier(&self) -> bool {
-        self.0.barriers.wait.get().is_some()
+        self.shared.barriers.wait.get().is_some()
     }
 
     /// The recorder as a whole subscriber.
     pub fn subscriber(&self) -> StageSubscriber {
-        StageSubscriber::new(self.0.clone())
+        StageSubscriber::new(self.shared.clone())
     }
 
     /// The recorder as a layer.
     pub fn layer<S>(&self) -> StageLayer<S> {
-        StageLayer::new(self.0.clone())
+        StageLayer::new(self.shared.clone())
     }
 
     /// A name for [`Recorder::begin`] and [`Recorder::end`]. Look it up once and keep it.
     pub fn name(&self, text: &str, kind: Kind) -> Name {
-        attach::with(&self.0, |thread| thread.run_time_name(text))
+        attach::with(&self.shared, |thread| thread.run_time_name(text))
             .unwrap_or(Name::OTHER)
             .with_kind(kind)
     }
@@ -184,7 +126,7 @@ impl Recorder {
     #[inline(always)]
     pub fn begin(&self, name: Name) {
         attach::with(
-            &self.0,
+            &self.shared,
             #[inline(always)]
             |thread| thread.enter(Entry::name(name)),
         );
@@ -194,7 +136,7 @@ impl Recorder {
     #[inline(always)]
     pub fn end(&self, name: Name) -> bool {
         attach::with(
-            &self.0,
+            &self.shared,
             #[inline(always)]
             |thread| thread.exit(Key::name(name)),
         )
@@ -205,51 +147,46 @@ impl Recorder {
     ///
     /// Recording goes on meanwhile. No total falls from one to the next, estimates apart.
     pub fn snapshot(&self) -> (Snapshot, Vec<Trace>) {
-        attach::apart(|| self.0.totals.lock().take(&self.0, true))
+        attach::apart(|| self.totals.lock().take(&self.shared, true))
     }
 
     /// As [`Recorder::snapshot`], leaving the traces for the next one.
     pub fn totals(&self) -> Snapshot {
-        attach::apart(|| self.0.totals.lock().take(&self.0, false).0)
+        attach::apart(|| self.totals.lock().take(&self.shared, false).0)
     }
 
     /// Whether [`Recorder::finish`] has been called.
     pub fn is_finished(&self) -> bool {
-        self.0.is_finished()
+        self.shared.is_finished()
     }
 
     /// The last snapshot. Traces that are still open end here, whole.
     pub fn finish(&self) -> (Snapshot, Vec<Trace>) {
-        self.0.finished.store(true, Relaxed);
-        attach::with_attached(&self.0, Thread::unwind);
-        attach::apart(|| self.0.queue.cut_short(self.0.clock.ticks()));
+        self.shared.finished.store(true, Relaxed);
+        attach::with_attached(&self.shared, Thread::unwind);
+        attach::apart(|| self.shared.queue.cut_short(self.shared.clock.ticks()));
         let last = self.snapshot();
         // A state holds the recorder, which would otherwise hold it in turn for ever.
-        let spare = std::mem::take(&mut *self.0.spare.lock());
+        let spare = std::mem::take(&mut *self.shared.spare.lock());
         drop(spare);
-        attach::deactivate(&self.0);
+        attach::deactivate(&self.shared);
         last
-    }
-
-    #[inline(always)]
-    pub(crate) fn shared(&self) -> &Arc<Shared> {
-        &self.0
     }
 
     /// The counters, for threads that should not count.
     pub fn counters(&self) -> &Counters {
-        &self.0.instruments.counters
+        &self.shared.instruments.counters
     }
 
     /// The meters, which someone must poll.
     pub fn meters(&self) -> &Meters {
-        &self.0.instruments.meters
+        &self.shared.instruments.meters
     }
 }
 
 #[inline(always)]
 fn with_thread(work: impl FnOnce(&mut Thread)) {
-    attach::with_active(|| GLOBAL.get().map(|recorder| &recorder.0), work);
+    attach::with_active(|| GLOBAL.get().map(|recorder| &recorder.shared), work);
 }
 
 #[inline(always)]

@@ -1,18 +1,10 @@
-//! One thread's totals, which other threads may read at any moment.
-//!
-//! Every figure is a single word with a single writer, so a snapshot needs no lock and can neither
-//! stall the thread nor be starved by it.
+//! One thread's totals for one region.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use parking_lot::Mutex;
-
-use super::names::Name;
-use super::regions::RegionId;
+use super::{Name, Region, RegionId};
 use crate::lockless::{Durations, Stopwatch, Tally, Word};
-use crate::measure::Ledger;
-use crate::recorder::Shared;
 use crate::snapshot::{Kind, LapEnd};
 
 /// One region on one thread. What every call touches comes first.
@@ -61,55 +53,19 @@ pub(crate) struct Node {
 }
 
 impl Node {
-    #[inline(always)]
-    pub fn entries(&self) -> u64 {
-        self.calls.get() + self.reentries.get()
-    }
-
-    pub fn is_stage(&self) -> bool {
-        self.name.kind() == Kind::Stage
-    }
-}
-
-/// Node 0 runs while nothing is open: it is the root on the main thread, and idle time on others.
-#[repr(align(128))]
-pub(crate) struct Tree {
-    /// Calls of all nodes.
-    pub calls: Word,
-    /// 0 for the main thread. A thread that ends leaves its tree and number to a later one.
-    pub number: u32,
-    pub ledger: Mutex<Ledger>,
-    nodes: boxcar::Vec<Node>,
-}
-
-impl Tree {
-    pub fn new(number: u32) -> Self {
-        Self { calls: Word::default(), number, ledger: Mutex::default(), nodes: boxcar::Vec::new() }
-    }
-
-    pub fn is_main(&self) -> bool {
-        self.number == 0
-    }
-
-    pub fn node(&self, index: u32) -> &Node {
-        &self.nodes[index as usize]
-    }
-
-    /// In the order of their indices.
-    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
-        (0..).map_while(|index| self.nodes.get(index))
-    }
-
-    /// A node never moves, and lives as long as the tree.
-    pub fn add(&self, shared: &Shared, parent: u32, id: RegionId, is_anchor: bool) -> &Node {
-        let region = shared.regions.lock().get(id).clone();
-        let name_hash = shared.names.lock().hash(region.name);
+    pub fn new(
+        index: u32,
+        parent: u32,
+        (id, region): (RegionId, Region),
+        name_hash: u64,
+        is_anchor: bool,
+    ) -> Self {
         let ends_lap = match region.name.kind() {
             Kind::WaitAll => Some(LapEnd::Wait),
             Kind::Stage => region.outermost_calls.as_ref().map(|_| LapEnd::Stage),
             _ => None,
         };
-        let index = self.nodes.push_with(|index| Node {
+        Self {
             self_ticks: Stopwatch::default(),
             calls: Word::default(),
             reentries: Word::default(),
@@ -125,7 +81,7 @@ impl Tree {
             name_hash,
             ends_lap,
             is_waiting: region.is_waiting,
-            index: index as u32,
+            index,
             region: id,
             flops: Tally::default(),
             bytes: Tally::default(),
@@ -135,7 +91,15 @@ impl Tree {
             name: region.name,
             is_anchor,
             outermost_calls: region.outermost_calls,
-        });
-        &self.nodes[index]
+        }
+    }
+
+    #[inline(always)]
+    pub fn entries(&self) -> u64 {
+        self.calls.get() + self.reentries.get()
+    }
+
+    pub fn is_stage(&self) -> bool {
+        self.name.kind() == Kind::Stage
     }
 }

@@ -1,11 +1,16 @@
 //! The paths that any thread of the rank has entered.
 
+mod names;
+mod node;
+
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use rustc_hash::FxHashMap;
 
-use super::names::{Name, Names};
+pub use self::names::Name;
+pub(crate) use self::names::{Names, Source};
+pub(crate) use self::node::Node;
 use crate::limits;
 use crate::snapshot::{self, Kind};
 

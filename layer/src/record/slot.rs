@@ -8,13 +8,12 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use tracing_core::Metadata;
 
+use super::attach;
 use super::numbers::Numbers;
 use crate::keep::Link;
 use crate::limits;
 use crate::lockless::Handles;
-use crate::record::attach;
-use crate::record::names::Name;
-use crate::record::regions::{NO_REGION, RegionId};
+use crate::regions::{NO_REGION, Name, RegionId};
 use crate::snapshot::{Field, FieldValue};
 
 const CHUNK: usize = 1024;
