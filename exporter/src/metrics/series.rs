@@ -95,7 +95,6 @@ pub(super) struct Table {
     pub series: Arc<Vec<Arc<Series>>>,
     /// Times are whole nanoseconds here, so that adding to them is exact.
     amounts: Vec<f64>,
-    per_unit: Vec<f64>,
     index: HashMap<Arc<Series>, usize>,
 }
 
@@ -111,7 +110,6 @@ impl Table {
     /// The place of `series`, which starts at zero if it is new.
     pub fn open(&mut self, series: Series) -> usize {
         self.find(&series).unwrap_or_else(|| {
-            self.per_unit.push(if series.metric.unit == "seconds" { 1e9 } else { 1.0 });
             let series = Arc::new(series);
             self.index.insert(series.clone(), self.len());
             Arc::make_mut(&mut self.series).push(series);
@@ -137,6 +135,7 @@ impl Table {
     }
 
     pub fn values(&self) -> Vec<f64> {
-        self.amounts.iter().zip(&self.per_unit).map(|(amount, unit)| amount / unit).collect()
+        let per_unit = |series: &Series| if series.metric.unit == "seconds" { 1e9 } else { 1.0 };
+        self.amounts.iter().zip(&*self.series).map(|(amount, it)| amount / per_unit(it)).collect()
     }
 }

@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 
 use super::Scan;
-use crate::lockless::Histogram;
+use crate::lockless::{Durations, Histogram};
 use crate::measure::Measured;
 use crate::meters::Shares;
 use crate::regions::RegionId;
 use crate::snapshot::{CallTimes, Row};
 
 #[derive(Default)]
-struct Sum {
+struct Sum<'a> {
     row: Row,
     measured: Measured,
-    durations: Histogram,
+    /// Merged only at the end, since a histogram takes over a kilobyte.
+    durations: Vec<&'a Durations>,
     /// The ticks of the longest entry, and when it ended.
     longest: (u64, u64),
     /// The latest thread to add to the row, and its time there.
@@ -23,11 +24,11 @@ struct Sum {
 }
 
 #[derive(Default)]
-pub(super) struct Rows(BTreeMap<(bool, RegionId), Sum>);
+pub(super) struct Rows<'a>(BTreeMap<(bool, RegionId), Box<Sum<'a>>>);
 
-impl Rows {
+impl<'a> Rows<'a> {
     /// The main thread's tree comes first.
-    pub fn add(&mut self, scan: &Scan, measured: Vec<Measured>) {
+    pub fn add(&mut self, scan: &Scan<'a>, measured: Vec<Measured>) {
         let workers = !scan.tree.is_main();
         let picks: [fn(&Shares) -> Option<f64>; 3] =
             [|s| s.joules, |s| s.memory_bytes, |s| s.seconds];
@@ -67,8 +68,8 @@ impl Rows {
     }
 }
 
-impl Sum {
-    fn add_node(&mut self, scan: &Scan, index: usize, measured: &Measured) {
+impl<'a> Sum<'a> {
+    fn add_node(&mut self, scan: &Scan<'a>, index: usize, measured: &Measured) {
         let (row, node) = (&mut self.row, scan.nodes[index]);
         let nanos = if node.is_anchor && index > 0 { 0 } else { scan.nanos[index] };
         (row.region, row.workers) = (node.region, !scan.tree.is_main());
@@ -86,7 +87,7 @@ impl Sum {
             row.busiest_thread_nanos = row.busiest_thread_nanos.max(self.thread.1);
         }
         self.measured.add(measured);
-        self.durations.add(&node.durations);
+        self.durations.push(&node.durations);
         self.longest = self.longest.max((node.longest.0.get(), node.longest.1.get()));
     }
 
@@ -101,7 +102,9 @@ impl Sum {
             measured.estimated |= under.estimated;
         }
         let seconds = |ticks: u64| (ticks as f64 * nanos_per_tick / 1e9) as f32;
-        let quantile = |part| Some(seconds(durations.quantile(part)?.min(longest)));
+        let mut histogram = Histogram::default();
+        durations.into_iter().for_each(|durations| histogram.add(durations));
+        let quantile = |part| Some(seconds(histogram.quantile(part)?.min(longest)));
         let call_times = quantile(0.5).zip(quantile(0.95)).map(|(median, p95)| CallTimes {
             median,
             p95,
