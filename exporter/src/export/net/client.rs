@@ -34,6 +34,13 @@ pub struct Failure {
     message: String,
 }
 
+impl Failure {
+    /// Whether the same request might succeed later.
+    pub fn may_pass(&self) -> bool {
+        matches!(self.verdict, Verdict::Unreachable | Verdict::Busy(_))
+    }
+}
+
 pub struct Reply {
     pub status: StatusCode,
     /// With the trailers.

@@ -60,12 +60,25 @@ pub fn of_request(request: ExportTraceServiceRequest) -> Vec<Span> {
     scopes.flat_map(|scope| scope.spans).collect()
 }
 
-/// The spans of `trace` in their order, with the names that `names` gives their regions.
-pub fn convert(identity: &Identity, names: &Snapshot, trace: &Trace) -> Vec<Span> {
-    let Some(first) = trace.spans.first() else { return Vec::new() };
-    let trace_id = trace_id(identity, name(names, first), trace.call, trace.shared);
+/// Whether other ranks' spans have this rank's as their parents.
+pub fn sends_shared_roots(identity: &Identity) -> bool {
+    identity.rank == 0 && identity.ranks > 1
+}
+
+/// If `span` is the root of a stage's trace, a span in its place that has none of its figures and
+/// fields, any of which a receiver may have objected to.
+pub fn stand_in(mut span: Span) -> Option<Span> {
+    span.attributes.retain(|it| ["rank", "run", "stage", "kind", "call"].contains(&&*it.key));
+    let is_stage = span.attributes.contains(&pair("kind", text("stage")));
+    (is_stage && span.parent_span_id.is_empty()).then_some(span)
+}
+
+/// The span at `index` of `trace`, with the name that `names` gives its region.
+pub fn convert(identity: &Identity, names: &Snapshot, trace: &Trace, index: usize) -> Span {
+    let (span, index) = (&trace.spans[index], index as u32);
+    let trace_id = trace_id(identity, name(names, &trace.spans[0]), trace.call, trace.shared);
     let id = |rank, index| span_id(trace_id, rank, index).to_vec();
-    let convert = |(index, span): (u32, &snapshot::Span)| Span {
+    Span {
         trace_id: trace_id.to_vec(),
         span_id: id(identity.rank, index),
         parent_span_id: match index {
@@ -80,8 +93,7 @@ pub fn convert(identity: &Identity, names: &Snapshot, trace: &Trace) -> Vec<Span
         end_time_unix_nano: span.start_unix_nanos.saturating_add(span.nanos),
         attributes: attributes(identity, names, trace, span, index),
         ..Span::default()
-    };
-    (0..).zip(&trace.spans).map(convert).collect()
+    }
 }
 
 fn name<'a>(names: &'a Snapshot, span: &snapshot::Span) -> &'a str {
@@ -151,6 +163,7 @@ fn attributes(
         let key = format!("{}{}", if taken { "field." } else { "" }, field.name);
         all.extend(field.value.as_ref().map(|value| pair(key, field_value(value))));
     }
+    all.shrink_to_fit();
     all
 }
 

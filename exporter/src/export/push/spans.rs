@@ -122,7 +122,8 @@ impl Pass<'_> {
     }
 
     async fn add(&mut self, who: &Identity, names: &Snapshot, trace: &Trace) -> Result<(), Error> {
-        let request = self.backend.resource.request(who, convert(who, names, trace));
+        let spans = (0..trace.spans.len()).map(|index| convert(who, names, trace, index));
+        let request = self.backend.resource.request(who, spans.collect());
         let (rank, key, spans) = (who.rank, key(who, names, trace), trace.spans.len());
         let waiting: usize = self.parts.iter().map(|part| part.spans).sum();
         let bytes = request.encoded_len();
