@@ -2,6 +2,7 @@
 
 pub(super) mod pushgateway;
 pub(super) mod remote_write;
+mod schedule;
 mod scrape;
 mod text;
 pub(super) mod write_request;
@@ -49,6 +50,7 @@ impl Backend for Prometheus {
     fn start(self: Box<Self>, context: &Context, tasks: &mut JoinSet<()>) -> Inlet {
         let history = broadcast::Sender::new(QUEUED_FRAMES);
         let latest = watch::Sender::new(None);
+        let pushes = self.remote_write.is_some() || self.pushgateway.is_some();
         if let Some(target) = self.remote_write {
             tasks.spawn(remote_write::run(target, history.subscribe(), context.clone()));
         }
@@ -56,7 +58,7 @@ impl Backend for Prometheus {
             tasks.spawn(pushgateway::run(target, latest.subscribe(), context.clone()));
         }
         if let Some(address) = self.listen {
-            tasks.spawn(scrape::run(address, latest.subscribe(), context.clone()));
+            tasks.spawn(scrape::run(address, !pushes, latest.subscribe(), context.clone()));
         }
         let identity = context.identity.clone();
         Box::new(move |update| {

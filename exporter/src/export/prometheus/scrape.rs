@@ -20,6 +20,7 @@ use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout, timeout_at};
 
+use super::schedule::Schedule;
 use super::{Latest, text};
 use crate::export::{Context, Probe};
 use crate::identity::Identity;
@@ -31,8 +32,6 @@ pub const ACCEPTS: &str = "a port from 1 to 65535, or an address such as 0.0.0.0
 const MOST_CONNECTIONS: usize = 16;
 const LONGEST_CONNECTION: Duration = Duration::from_secs(30);
 const MOST_REQUEST_BYTES: usize = 16 << 10;
-/// How late a scrape may be and still be waited for.
-const GRACE: Duration = Duration::from_secs(2);
 /// Prometheus sends this, and its interval is no shorter.
 const SCRAPE_TIMEOUT: &str = "x-prometheus-scrape-timeout-seconds";
 
@@ -69,21 +68,21 @@ pub fn probe(address: Address, identity: &Identity) -> Probe {
     (format!("{OUTPUT} {address}"), Box::pin(async { listen(address).await.map(drop) }))
 }
 
-pub async fn run(address: Address, latest: Latest, context: Context) {
+/// `is_only_way` says that no metrics are pushed, so that a scraper is surely expected.
+pub async fn run(address: Address, is_only_way: bool, latest: Latest, context: Context) {
     let listener = match context.closing.limit(listen(address.of_rank(&context.identity))).await {
         Some(Ok(listener)) => listener,
         Some(Err(error)) => return context.health.failed(OUTPUT, error, 0),
         None => return,
     };
-    let (rank, state) = (RankLabels::of(&context.identity), Mutex::default());
-    let endpoint = Arc::new(Endpoint { latest, rank, state, collected: Notify::new() });
+    let (rank, schedule) = (RankLabels::of(&context.identity), Schedule::new(is_only_way).into());
+    let endpoint = Arc::new(Endpoint { latest, rank, schedule, collected: Notify::new() });
     let collected = tokio::select! {
         never = accept(listener, &endpoint) => match never {},
         collected = async { endpoint.linger(context.closing.begun().await).await } => collected,
     };
-    if !collected && endpoint.state.lock().by_prometheus {
-        let why = "the program ended between scrapes, so Prometheus lacks its final totals; \
-                   remote write or a Pushgateway would carry them";
+    if let Some(loss) = endpoint.schedule.lock().loss().filter(|_| !collected) {
+        let why = format_args!("{loss}; remote write or a Pushgateway would carry them");
         context.health.failed(OUTPUT, why, 0);
     }
 }
@@ -113,16 +112,9 @@ async fn accept(listener: TcpListener, endpoint: &Arc<Endpoint>) -> Infallible {
 struct Endpoint {
     latest: Latest,
     rank: RankLabels,
-    state: Mutex<State>,
+    schedule: Mutex<Schedule>,
     /// Told when the final totals have been written to a client.
     collected: Notify,
-}
-
-#[derive(Default)]
-struct State {
-    last_scrape: Option<Instant>,
-    period: Option<Duration>,
-    by_prometheus: bool,
 }
 
 impl Endpoint {
@@ -144,7 +136,7 @@ impl Endpoint {
         }
     }
 
-    /// Also says whether the answer holds the final totals.
+    /// Also says whether the answer takes the final totals to the scraper that they wait for.
     fn answer(
         &self,
         request: &Request<Incoming>,
@@ -155,39 +147,19 @@ impl Endpoint {
             return (response, false);
         }
         let frame = self.latest.borrow().clone();
-        self.state.lock().note_scrape(request);
+        let header = request.headers().get(SCRAPE_TIMEOUT);
+        let seconds = header.and_then(|value| value.to_str().ok()?.parse().ok());
+        let timeout = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let counts = self.schedule.lock().note_scrape(Instant::now(), timeout);
         let page = text::Page::new(frame.clone(), self.rank.clone());
         let mut response = Response::new(Either::Right(page));
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(text::CONTENT_TYPE));
-        (response, frame.is_some_and(|frame| frame.finished))
+        (response, counts && frame.is_some_and(|frame| frame.finished))
     }
 
     /// Waits for the final totals to be collected, but only if a scrape is due before `deadline`.
     async fn linger(&self, deadline: Instant) -> bool {
-        let until = self.state.lock().worth_waiting(deadline).unwrap_or_else(Instant::now);
+        let until = self.schedule.lock().wait_until(Instant::now(), deadline);
         timeout_at(until.into(), self.collected.notified()).await.is_ok()
-    }
-}
-
-impl State {
-    fn note_scrape(&mut self, request: &Request<Incoming>) {
-        let header = request.headers().get(SCRAPE_TIMEOUT);
-        let seconds = header.and_then(|value| value.to_str().ok()?.parse().ok());
-        let at_least = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        // Someone who looks in by hand says nothing of when Prometheus will be back.
-        if self.by_prometheus && at_least.is_none() {
-            return;
-        }
-        self.by_prometheus = at_least.is_some();
-        let gap = self.last_scrape.replace(Instant::now()).map(|last| last.elapsed());
-        self.period = gap.max(at_least);
-    }
-
-    /// Until when to wait for the next scrape, if one is due before `deadline`.
-    fn worth_waiting(&self, deadline: Instant) -> Option<Instant> {
-        let period = self.period?;
-        let due = self.last_scrape?.checked_add(period).filter(|&due| due < deadline)?;
-        let grace = if self.by_prometheus { GRACE } else { GRACE.min(period) };
-        Some((due + grace).min(deadline))
     }
 }
