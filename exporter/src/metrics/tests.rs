@@ -195,6 +195,19 @@ fn what_was_not_measured_is_absent_and_an_empty_name_is_not_the_stage() {
 }
 
 #[test]
+fn frames_rise_in_time_even_where_snapshots_do_not() {
+    let mut program = Program::new(1);
+    let (event, mut earlier) = (program.events(1, 1)[0], program.frame(false));
+    assert!(earlier.previous_unix_millis < earlier.unix_millis);
+    for (step, finished) in [(0, false), (1000, false), (-3600 * SECOND as i64, false), (0, true)] {
+        program.call(event, 1);
+        program.snapshot.unix_nanos = program.snapshot.unix_nanos.saturating_add_signed(step);
+        let later = program.frame(finished);
+        assert_follows(&std::mem::replace(&mut earlier, later), &earlier);
+    }
+}
+
+#[test]
 fn a_pause_sets_the_pace_only_once_it_is_over() {
     let mut program = Program::new(1);
     let event = program.events(1, 1)[0];

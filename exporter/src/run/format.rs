@@ -10,17 +10,19 @@ use crate::identity::Identity;
 /// How a rank's file starts, and a pack too.
 pub const MAGIC: &[u8; 8] = b"STAGELOG";
 /// Rises only when an older reader would misread a file; new sections and fields leave it alone.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
-pub(super) const PREAMBLE_BYTES: usize = 12;
+const PREAMBLE_BYTES: usize = 12;
 const FRAME_BYTES: usize = 12;
 /// Twice the totals of a recorder that has reached all its limits.
-const MAX_SECTION_BYTES: u32 = 16 << 20;
+pub(super) const MAX_SECTION_BYTES: u32 = 16 << 20;
 
 pub(super) const HEADER: u32 = 1;
 pub(super) const TOTALS: u32 = 2;
 pub(super) const HISTORY: u32 = 3;
 pub(super) const TRACE: u32 = 4;
+/// In place of [`TOTALS`], from version 2.
+pub(super) const DEFLATED_TOTALS: u32 = 7;
 pub(super) const SERIES: u32 = 16;
 pub(super) const LATEST_FRAME: u32 = 17;
 pub(super) const EARLIER_FRAME: u32 = 18;
@@ -66,7 +68,7 @@ pub enum FileError {
     #[error("the file is not a stagelog file")]
     NotStagelog,
     /// The file has this format version, which is too new.
-    #[error("the file has the newer format {0} (this stagelog reads {VERSION}): upgrade stagelog")]
+    #[error("the file has the newer format {0}: upgrade stagelog")]
     Newer(u32),
     /// The file ends early.
     #[error("the file is cut short")]
@@ -82,19 +84,32 @@ pub enum FileError {
     Io(#[from] io::Error),
 }
 
-pub(super) fn preamble() -> Vec<u8> {
-    [MAGIC.as_slice(), &VERSION.to_le_bytes()].concat()
+/// The bytes before `body`, whose sections come one a piece. They have the oldest version that
+/// has such sections, so that older releases read what they can.
+pub(super) fn start(header: &Header, body: &[&Vec<u8>]) -> Vec<u8> {
+    let version = 1 + u32::from(body.iter().any(|section| word(section, 0) == DEFLATED_TOTALS));
+    let body_bytes = body.iter().map(|section| section.len() as u64).sum();
+    let header = section(HEADER, &Header { body_bytes, ..header.clone() });
+    [MAGIC.as_slice(), &version.to_le_bytes(), &header].concat()
 }
 
 /// One whole section, ready to be written.
 pub(super) fn section(kind: u32, message: &impl Message) -> Vec<u8> {
-    framed(kind, &message.encode_to_vec())
+    // A vector always has room.
+    sealed(kind, message.encoded_len(), |section| _ = message.encode(section))
 }
 
 pub(super) fn framed(kind: u32, payload: &[u8]) -> Vec<u8> {
-    let start = [kind, payload.len() as u32].map(u32::to_le_bytes);
-    let start = start.as_flattened();
-    [start, &checksum(start, payload).to_le_bytes(), payload].concat()
+    sealed(kind, payload.len(), |section| section.extend(payload))
+}
+
+fn sealed(kind: u32, length: usize, append_payload: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
+    let mut section = Vec::with_capacity(FRAME_BYTES + length);
+    section.extend([kind, length as u32, 0].map(u32::to_le_bytes).as_flattened());
+    append_payload(&mut section);
+    let sum = checksum(&section, payload(&section));
+    section[8..FRAME_BYTES].copy_from_slice(&sum.to_le_bytes());
+    section
 }
 
 pub(super) fn payload(section: &[u8]) -> &[u8] {
@@ -165,10 +180,19 @@ impl<R: Read> Sections<R> {
 
     /// The payload of the next section of this kind.
     pub fn find(&mut self, wanted: u32) -> Result<Vec<u8>, FileError> {
+        Ok(self.find_any(&[wanted])?.1)
+    }
+
+    /// The totals' section, as it is stored.
+    pub fn find_totals(&mut self) -> Result<(u32, Vec<u8>), FileError> {
+        self.find_any(&[TOTALS, DEFLATED_TOTALS])
+    }
+
+    fn find_any(&mut self, wanted: &[u32]) -> Result<(u32, Vec<u8>), FileError> {
         loop {
-            let (kind, payload) = self.next()?.ok_or(FileError::CutShort)?;
-            if kind == wanted {
-                return Ok(payload);
+            let section = self.next()?.ok_or(FileError::CutShort)?;
+            if wanted.contains(&section.0) {
+                return Ok(section);
             }
         }
     }

@@ -56,7 +56,7 @@ pub(super) fn read(
     limit: u64,
     after_unix_millis: i64,
 ) -> Result<Vec<Frame>, FileError> {
-    sections.find(format::TOTALS)?;
+    sections.find_totals()?;
     let series = loop {
         match sections.next()?.filter(|_| sections.offset < limit) {
             Some((format::SERIES, payload)) => break decode::<StoredSeries>(&payload)?.known(),

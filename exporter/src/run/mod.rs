@@ -2,6 +2,7 @@
 //!
 //! `docs/run-format.md` describes the files.
 
+mod deflated;
 mod directory;
 mod format;
 mod frames;

@@ -67,17 +67,18 @@ pub(super) fn list(path: &Path) -> Result<Option<Contents>, FileError> {
     if version > VERSION {
         return Err(FileError::Newer(version));
     }
-    let size = file.metadata()?.len();
-    let mut lister = Lister { file, size, pack: Arc::new((path.into(), Vec::new())), unpacked: 0 };
+    let (size, pack) = (file.metadata()?.len(), Arc::new((path.into(), Vec::new())));
+    let mut lister = Lister { file, size, pack, unpacked: 0, skipped: false };
     let (PRIMER, primer) = lister.next()? else {
-        return Err(FileError::Damaged("the pack starts with a rank"));
+        return Err(FileError::Damaged("the pack lacks its first entry"));
     };
     let mut common = Vec::new();
     primer.open()?.take(MAX_PRIMER_BYTES as u64).read_to_end(&mut common)?;
     lister.pack = Arc::new((path.into(), common));
     let mut entries = BTreeMap::new();
     let damage = lister.fill(&mut entries).err();
-    match damage {
+    let skipped = lister.skipped.then_some(FileError::Damaged("a checksum does not match"));
+    match damage.or(skipped) {
         Some(damage) if entries.is_empty() || lister.is_too_large() => Err(damage),
         damage => Ok(Some(Contents { entries, damage })),
     }
@@ -88,6 +89,8 @@ struct Lister {
     size: u64,
     pack: Arc<(PathBuf, Vec<u8>)>,
     unpacked: u64,
+    /// Whether any bytes were no entry.
+    skipped: bool,
 }
 
 impl Lister {
@@ -95,14 +98,26 @@ impl Lister {
         self.unpacked > FREE_BYTES + MAX_RATIO * self.size
     }
 
-    fn next(&mut self) -> Result<(u32, Entry), FileError> {
-        let mut bytes = [0; LABEL_BYTES];
-        self.file.read_exact(&mut bytes).map_err(|_| FileError::CutShort)?;
-        let word = |index: usize| u32::from_le_bytes(bytes.as_chunks().0[index]);
-        let [rank, size, packed_bytes] = [0, 1, 2].map(word);
-        if label(rank, size, packed_bytes) != bytes {
-            return Err(FileError::Damaged("a checksum does not match"));
+    /// Searches on past a damaged label, which then costs only its own rank.
+    fn next_label(&mut self) -> Result<[u32; 3], FileError> {
+        let mut wanted = LABEL_BYTES;
+        loop {
+            let mut bytes = Vec::with_capacity(wanted);
+            (&mut self.file).take(wanted as u64).read_to_end(&mut bytes)?;
+            let mut places = bytes.windows(LABEL_BYTES).enumerate();
+            if let Some((at, words)) = places.find_map(|(at, it)| Some((at, read_label(it)?))) {
+                self.file.seek_relative((at + LABEL_BYTES) as i64 - bytes.len() as i64)?;
+                return Ok(words);
+            } else if bytes.len() < wanted {
+                return Err(FileError::CutShort);
+            }
+            self.file.seek_relative(1 - LABEL_BYTES as i64)?;
+            (wanted, self.skipped) = ((2 * wanted).min(1 << 16), true);
         }
+    }
+
+    fn next(&mut self) -> Result<(u32, Entry), FileError> {
+        let [rank, size, packed_bytes] = self.next_label()?;
         self.unpacked += u64::from(size);
         if size as usize > MAX_FILE_BYTES || self.is_too_large() {
             return Err(FileError::Damaged("the pack unpacks to more than any run does"));
@@ -129,6 +144,11 @@ impl Lister {
 fn label(rank: u32, bytes: u32, packed_bytes: u32) -> Vec<u8> {
     let words = [rank, bytes, packed_bytes].map(u32::to_le_bytes);
     [words.as_flattened(), &crc32fast::hash(words.as_flattened()).to_le_bytes()].concat()
+}
+
+fn read_label(bytes: &[u8]) -> Option<[u32; 3]> {
+    let word = |index: usize| u32::from_le_bytes(bytes.as_chunks().0[index]);
+    (crc32fast::hash(&bytes[..12]) == word(3)).then(|| [0, 1, 2].map(word))
 }
 
 fn entry(rank: u32, file: &[u8], primer: &[u8]) -> io::Result<Vec<u8>> {

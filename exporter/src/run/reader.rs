@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use prost::Message;
 use stagelog_layer::snapshot::{LapEnd, LapSample, Snapshot, Trace};
 
+use super::deflated::inflate;
 use super::format::{self, FileError, Header, Sections};
 use super::history::with_names;
 use super::validate::{self, decode};
@@ -152,7 +153,10 @@ impl RankFile {
     }
 
     pub fn totals(&mut self) -> Result<Rank, FileError> {
-        let totals = decode(&self.sections.find(format::TOTALS)?)?;
+        let totals = match self.sections.find_totals()? {
+            (format::DEFLATED_TOTALS, payload) => decode(&inflate(&payload)?)?,
+            (_, payload) => decode(&payload)?,
+        };
         validate::totals(&totals)?;
         Ok(Rank { header: self.header.clone(), totals, cut_short: self.cut_short })
     }
@@ -190,13 +194,12 @@ impl RankFile {
         while self.sections.offset < limit {
             match self.sections.next() {
                 Ok(Some((format::HISTORY | format::TRACE | format::EARLIER_FRAME, _))) => {}
-                Ok(Some((kind, payload))) => body.extend(format::framed(kind, &payload)),
+                Ok(Some((kind, payload))) => body.push(format::framed(kind, &payload)),
                 Err(cause) if body.is_empty() => return Err(cause),
                 _ => break,
             }
         }
-        let header = Header { body_bytes: body.len() as u64, ..self.header };
-        Ok([format::preamble(), format::section(format::HEADER, &header), body].concat())
+        Ok([format::start(&self.header, &body.iter().collect::<Vec<_>>()), body.concat()].concat())
     }
 
     pub fn frames(mut self, after_unix_millis: i64) -> Result<Vec<Frame>, FileError> {

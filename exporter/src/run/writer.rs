@@ -5,8 +5,10 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use prost::Message;
 use stagelog_layer::snapshot::{LapSeries, Snapshot, Trace};
 
+use super::deflated::deflate;
 use super::format::{self, Header};
 use super::frames::KeptFrames;
 use super::history::History;
@@ -18,6 +20,8 @@ use crate::metrics::Frame;
 
 /// What totals, history and traces may take of a file's 2 MB. Laps take under 200 KB.
 const BUDGET_BYTES: usize = 1_690_000;
+/// Larger totals are compressed, which takes some 20 ms a megabyte.
+const MOST_PLAIN_BYTES: usize = 1_000_000;
 const FRAMES_PERCENT: usize = 22;
 const HISTORY_PERCENT: usize = 40;
 
@@ -78,7 +82,6 @@ impl Writer {
         self.header.finished = finished;
         self.header.troubles = troubles;
         self.header.traces_made += traces.len() as u64;
-        self.header.body_bytes = body.iter().map(|section| section.len() as u64).sum();
         let outcome = self.replace_file(&body);
         self.history.offer(snapshot);
         outcome
@@ -88,8 +91,7 @@ impl Writer {
         let draft = self.path.with_extension("part");
         let write = || {
             let mut file = BufWriter::with_capacity(128 << 10, File::create(&draft)?);
-            file.write_all(&format::preamble())?;
-            file.write_all(&format::section(format::HEADER, &self.header))?;
+            file.write_all(&format::start(&self.header, body))?;
             body.iter().try_for_each(|section| file.write_all(section))?;
             drop(file.into_inner()?);
             fs::rename(&draft, &self.path)
@@ -105,5 +107,9 @@ fn totals_and_laps(snapshot: &Snapshot) -> Vec<Vec<u8>> {
         Some(format::section(format::LAPS[series.end() as usize], &series.sample.take()?))
     };
     let laps: Vec<_> = totals.laps.iter_mut().filter_map(apart).collect();
-    [vec![format::section(format::TOTALS, &totals)], laps].concat()
+    let totals = match totals.encoded_len() {
+        ..=MOST_PLAIN_BYTES => format::section(format::TOTALS, &totals),
+        _ => format::framed(format::DEFLATED_TOTALS, &deflate(totals, BUDGET_BYTES)),
+    };
+    [totals].into_iter().chain(laps).collect()
 }

@@ -76,13 +76,13 @@ fn the_report_names_why_a_rank_is_missing() {
     let directory = tempdir().unwrap();
     let path = three_ranks(directory.path());
     let mut newer = fs::read(&path).unwrap();
-    newer[8] = 2;
+    newer[8] = 3;
     let elsewhere = tempdir().unwrap();
     store(elsewhere.path(), Identity { launch: 8, ..identity(0, 3) }, &Tree::new(1.0));
     let cases = [
         (Vec::new(), "the file is empty"),
         (b"#!/bin/sh\n".to_vec(), "the file is not a stagelog file"),
-        (newer, "the file has the newer format 2"),
+        (newer, "the file has the newer format 3"),
         (
             fs::read(elsewhere.path().join(rank_file_name(0))).unwrap(),
             "the file belongs to another",

@@ -1,7 +1,9 @@
 use std::collections::BTreeSet;
 
+use prost::Message;
 use stagelog::run::{Details, Run, rank_file_name};
-use stagelog_layer::snapshot::{Span, Trace};
+use stagelog_layer::limits::{REGIONS, RUN_TIME_NAMES};
+use stagelog_layer::snapshot::{Region, Row, Span, Trace};
 use tempfile::tempdir;
 
 use crate::runs::*;
@@ -108,4 +110,52 @@ fn history_makes_way_for_large_totals() {
     });
     let details = stored(&tree, (0..6).map(|call| vec![trace(1, call + 1, 512)]));
     assert_eq!((details.rank.totals == tree.0, details.traces.len()), (true, 6));
+}
+
+/// A rank at the recorder's limits, on the main thread and on workers, with figures that have no
+/// pattern. Half of each name is random.
+fn at_the_limits(counters: usize, estimated: u64) -> Tree {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut name = || format!("{:x<256}", String::from_iter((0..128).map(|_| random.digit(16))));
+    let names: Vec<_> = (0..RUN_TIME_NAMES).map(|_| name()).collect();
+    let mut tree = Tree::new(1.0).counting(&vec!["c"; counters]);
+    for (region, name) in (1..REGIONS as u32).zip(names.iter().cycle()) {
+        tree.0.regions.push(Region { parent: region / 64, name: name.clone(), kind: 0 });
+        for workers in [false, true] {
+            let (calls, nanos) = (random.u64(..1 << 20), random.u64(..1000 * SECOND));
+            let count = |_| random.u32(..) as f64 + if estimated > 0 { random.f64() } else { 0.0 };
+            let counters = (0..counters).map(count).collect();
+            let row =
+                Row { region, workers, calls, nanos, self_nanos: nanos / 3, ..Row::default() };
+            tree.0.rows.push(Row { counters, estimated, self_flops: calls as f64 * 8.0, ..row });
+        }
+    }
+    tree
+}
+
+#[test]
+fn totals_at_the_limits_stay_whole_and_within_the_file() {
+    for tree in [at_the_limits(14, u64::MAX), at_the_limits(24, 0)] {
+        assert!(tree.0.encoded_len() > 2_000_000);
+        let details = stored(&tree, [vec![trace(1, 1, 512)]].into_iter());
+        assert_eq!((details.rank.totals == tree.0, details.traces.len()), (true, 1));
+    }
+}
+
+#[test]
+fn only_estimates_are_cut_where_that_is_not_enough() {
+    let tree = at_the_limits(32, u64::MAX << 1);
+    let totals = stored(&tree, [vec![]].into_iter()).rank.totals;
+    for (read, written) in totals.rows.iter().zip(&tree.0.rows).skip(1) {
+        assert_eq!(Row { counters: written.counters.clone(), ..read.clone() }, *written);
+        assert_eq!(read.counters[0], written.counters[0]);
+        assert!(read.counters.iter().zip(&written.counters).all(|(a, b)| (a - b).abs() < b * 2e-5));
+    }
+}
+
+#[test]
+fn totals_that_shrink_to_nearly_nothing_read_back() {
+    let region = Region { parent: 0, name: "x".repeat(256), kind: 0 };
+    let tree = Tree::new(1.0).with(|snapshot| snapshot.regions.extend(vec![region; REGIONS]));
+    assert!(stored(&tree, [vec![]].into_iter()).rank.totals == tree.0);
 }
