@@ -1,9 +1,10 @@
 # Each target first installs the Debian packages that it lacks, and says so.
 
-.PHONY: dashboards docs demo test test-matrix lint bench soak setup
+.PHONY: dashboards docs demo test test-matrix lint bench setup
+.PHONY: soak soak-logs soak-runs soak-spans soak-memcheck
 
 PYTHON = cd dashboards && ../.tools/venv/bin/python -B
-SHELL_SCRIPTS = .ci/run scripts/* tests/ssh tests/stand-ins fuzz/run fuzz/instrument
+SHELL_SCRIPTS = .ci/run scripts/* tests/ssh tests/stand-ins fuzz/run fuzz/instrument*
 NODE_TOOLS = .tools/node/node_modules/.bin
 
 # The example solver on 4 ranks, and its report. ARGS are the solver's options.
@@ -55,10 +56,32 @@ bench:
 	cargo build --release --package stagelog-bench --package stagelog-cli
 	$(or $(CARGO_TARGET_DIR),target)/release/stagelog-bench $(ARGS)
 
+# The long checks, each of which also runs alone.
+soak: soak-logs soak-runs soak-spans soak-memcheck
+
+SOAK_TEST = cargo test --locked --package stagelog-tests --test
+
 # Fuzzes each reader of other tools' logs for ten minutes. ARGS are the seconds and the readers.
-soak:
+soak-logs:
 	@scripts/setup soak
-	fuzz/run $(ARGS)
+	fuzz/run logs $(ARGS)
+
+# Fuzzes the reader of runs and packs for ten minutes, or ARGS seconds. Then every command reads
+# the inputs that the fuzzer kept.
+soak-runs:
+	@scripts/setup soak
+	fuzz/run runs $(firstword $(ARGS))
+	CORPUS=$(abspath $(or $(CARGO_TARGET_DIR),target))/fuzz/runs $(SOAK_TEST) damaged -- --ignored
+
+# One stage around a billion spans.
+soak-spans:
+	@scripts/setup soak
+	$(SOAK_TEST) soak -- --ignored --nocapture billion
+
+# Threaded programs in Rust and C, under valgrind.
+soak-memcheck:
+	@scripts/setup soak
+	$(SOAK_TEST) soak -- --ignored --nocapture memcheck
 
 # What the tests need, for running some of them with cargo.
 setup:

@@ -9,6 +9,7 @@ use std::sync::OnceLock;
 use serde_json::Value;
 
 use crate::Mpi;
+use crate::foreign::output;
 
 const PACKAGES: [&str; 3] = ["stagelog-cli", "stagelog-examples", "stagelog-test-programs"];
 
@@ -20,6 +21,13 @@ pub fn repository() -> &'static Path {
 /// The `stagelog` command, with a clean environment.
 pub fn stagelog() -> Command {
     clean_command(Mpi::OpenMpi.program("stagelog"))
+}
+
+/// The path of one of the workspace's programs, built with Cargo's release profile.
+pub fn optimised(name: &str) -> String {
+    let mut cargo = cargo_build(Mpi::OpenMpi);
+    let built = executables(cargo.args(["--release", "--bin", name])).pop().unwrap();
+    built.to_str().unwrap().to_owned()
 }
 
 /// A command that sees none of the developer's settings, proxies or batch job.
@@ -48,26 +56,28 @@ fn build(mpi: Mpi) -> PathBuf {
     let lock = File::create(programs.join("lock")).unwrap();
     lock.lock().unwrap();
 
-    let output = cargo_build(mpi).output().unwrap();
-    let errors = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success(), "cannot build for {mpi:?}; try `make setup`\n{errors}");
-    for line in String::from_utf8_lossy(&output.stdout).lines() {
-        let message: Value = serde_json::from_str(line).unwrap();
-        if let Some(built) = message["executable"].as_str().map(Path::new) {
-            // Another test may be running the old one, so it is replaced in one step.
-            let draft = folder.join(".new");
-            let _ = fs::remove_file(&draft);
-            fs::hard_link(built, &draft).unwrap();
-            fs::rename(&draft, folder.join(built.file_name().unwrap())).unwrap();
-        }
+    for built in executables(cargo_build(mpi).arg("--bins")) {
+        // Another test may be running the old one, so it is replaced in one step.
+        let draft = folder.join(".new");
+        let _ = fs::remove_file(&draft);
+        fs::hard_link(&built, &draft).unwrap();
+        fs::rename(&draft, folder.join(built.file_name().unwrap())).unwrap();
     }
     folder
+}
+
+fn executables(cargo: &mut Command) -> Vec<PathBuf> {
+    let executable = |line| {
+        let message: Value = serde_json::from_str(line).unwrap();
+        message["executable"].as_str().map(PathBuf::from)
+    };
+    output(cargo).lines().filter_map(executable).collect()
 }
 
 fn cargo_build(mpi: Mpi) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(repository());
-    cargo.args(["build", "--quiet", "--bins", "--message-format=json-render-diagnostics"]);
+    cargo.args(["build", "--quiet", "--message-format=json-render-diagnostics"]);
     cargo.args(PACKAGES.map(|package| format!("--package={package}")));
     // mpi-sys is not rebuilt when `MPICC` changes. With a profile of its own for each MPI, cargo
     // keeps both builds of it and of what depends on it, and shares all the rest.

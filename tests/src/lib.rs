@@ -12,6 +12,7 @@
 //! ```
 
 pub mod alertmanager;
+pub mod awkward;
 mod build;
 pub mod dashboards;
 pub mod foreign;
@@ -29,7 +30,7 @@ pub mod simulated;
 pub mod stored;
 pub mod tls;
 
-pub use build::{repository, stagelog};
+pub use build::{optimised, repository, stagelog};
 pub use hosts::Host;
 pub use job::Job;
 pub use launcher::Mpi;

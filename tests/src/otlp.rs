@@ -2,7 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use opentelemetry_proto::tonic::collector::trace::v1::{
+    ExportTracePartialSuccess, ExportTraceServiceResponse,
+};
+use prost::Message;
+use serde_json::json;
+
 use crate::build::clean_command;
+use crate::mock::Answer;
 use crate::service::Service;
 use crate::{repository, wait_for};
 
@@ -57,6 +64,19 @@ impl Rotel {
             Some(parse(&before)).filter(|spans| settled && enough(spans))
         })
     }
+}
+
+/// A receiver's answer that it took a request but for `rejected_spans`.
+pub fn partial_success(protocol: &str, rejected_spans: i64, why: &str) -> Answer {
+    let partial = ExportTracePartialSuccess { rejected_spans, error_message: why.into() };
+    let protobuf = ExportTraceServiceResponse { partial_success: Some(partial) }.encode_to_vec();
+    let partial = json!({"rejectedSpans": rejected_spans.to_string(), "errorMessage": why});
+    let body = match protocol {
+        "grpc" => [&[0, 0, 0, 0, protobuf.len() as u8], &protobuf[..]].concat(),
+        "http/json" => json!({"partialSuccess": partial}).to_string().into(),
+        _ => protobuf,
+    };
+    Answer::Reply(200, &[("grpc-status", "0")], body)
 }
 
 fn parse(output: &str) -> Vec<Received> {

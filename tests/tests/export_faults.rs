@@ -3,15 +3,13 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use opentelemetry_proto::tonic::collector::trace::v1::{
-    ExportTracePartialSuccess, ExportTraceServiceResponse,
-};
+use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use prost::Message;
 use stagelog::health::Trouble;
 use stagelog_tests::mock::{Answer, Mock};
-use stagelog_tests::otlp::{Rotel, whole_traces};
+use stagelog_tests::otlp::{PROTOCOLS, Rotel, partial_success, ranks_in, whole_traces};
 use stagelog_tests::prometheus::Prometheus;
-use stagelog_tests::simulated::{FLOPS, PATIENT, Rank};
+use stagelog_tests::simulated::{FLOPS, PATIENT, Rank, identity, settings};
 use stagelog_tests::{Closed, wait_for};
 
 const OTLP: &str = "OTEL_EXPORTER_OTLP_ENDPOINT";
@@ -73,7 +71,9 @@ fn each_protocol_retries_only_what_it_should_and_not_for_ever() {
         (500, false, true),
         (503, true, true),
     ] {
-        for (name, retries) in [(OTLP, otlp_retries), (WRITE, write_retries)] {
+        for (name, retries) in
+            [(OTLP, otlp_retries), (WRITE, write_retries), (GATEWAY, write_retries)]
+        {
             let server = Mock::start(move |_| Answer::Reply(status, &[], b"no\x1b[31m".into()));
             let troubles = run(&[(name, &server.url())], PATIENT);
             let error = &troubles[0].first_error;
@@ -114,13 +114,8 @@ fn retry_after_is_honoured_unless_it_is_past_the_deadline() {
 
 #[test]
 fn partial_success_is_counted_and_not_sent_again() {
-    let partial = ExportTracePartialSuccess { rejected_spans: 2, error_message: "too old".into() };
-    let protobuf = ExportTraceServiceResponse { partial_success: Some(partial) }.encode_to_vec();
-    let grpc = [&[0, 0, 0, 0, protobuf.len() as u8], &protobuf[..]].concat();
-    let json = br#"{"partialSuccess":{"rejectedSpans":"2","errorMessage":"too old"}}"#.to_vec();
-    for (protocol, body) in [("http/protobuf", protobuf), ("grpc", grpc), ("http/json", json)] {
-        let server =
-            Mock::start(move |_| Answer::Reply(200, &[("grpc-status", "0")], body.clone()));
+    for protocol in PROTOCOLS {
+        let server = Mock::start(move |_| partial_success(protocol, 2, "too old"));
         let troubles = run(&[(OTLP, &server.url()), (PROTOCOL, protocol)], PATIENT);
         assert_eq!((losses(&troubles), server.seen().len()), (vec![("OTLP", 2)], 1));
         assert!(troubles[0].first_error.ends_with("rejected 2 spans: too old"));
@@ -160,6 +155,53 @@ fn a_refused_batch_leaves_no_orphans() {
     let spans = rotel.spans(|spans| spans.len() as u64 >= 30 - troubles[0].lost_spans);
     whole_traces(&spans);
     assert!(!spans.is_empty() && spans.len().is_multiple_of(10), "{} spans", spans.len());
+}
+
+fn rank_of_two(rank: u32, url: &str) -> Rank {
+    Rank::start(identity("r", rank, 2), &settings(&[(OTLP, url)]))
+}
+
+#[test]
+fn rank_0_sends_every_root_first_even_when_its_queue_is_full() {
+    let server = Mock::start(|_| Answer::status(200));
+    let (mut rank, events) = (rank_of_two(0, &server.url()), events(99));
+    (0..1000).for_each(|_| rank.step(&events));
+    let lost = rank.finish(PATIENT)[0].lost_spans as usize;
+    let requests = server.seen().into_iter().map(|it| ExportTraceServiceRequest::decode(it.body));
+    let spans =
+        requests.flat_map(|it| it.unwrap().resource_spans.remove(0).scope_spans.remove(0).spans);
+    let are_roots: Vec<_> = spans.map(|span| span.parent_span_id.is_empty()).collect();
+    assert!(lost > 0 && are_roots.len() + lost == 100_000, "{lost}");
+    assert!(!are_roots[..1000].contains(&false) && !are_roots[1000..].contains(&true));
+}
+
+#[test]
+fn roots_that_rank_0_alone_lost_get_stand_ins_once_the_receiver_takes_spans_again() {
+    let rotel = Rotel::start();
+    let url = rotel.url("http/protobuf");
+    let mut other = rank_of_two(1, &url);
+    let front = Mock::start(move |request| match request.number {
+        0 => Answer::status(500),
+        _ => Answer::forward(&url),
+    });
+    let mut leader = rank_of_two(0, &front.url());
+    (0..3).for_each(|_| leader.step(&["solve"]));
+    leader.report();
+    wait_for("the refusal", || leader.health.troubles().pop());
+    leader.step(&["solve"]);
+    assert_eq!(losses(&leader.finish(PATIENT)), [("OTLP", 6)]);
+    (0..4).for_each(|_| other.step(&["solve"]));
+    other.finish_cleanly();
+    let spans = rotel.spans(|spans| spans.len() >= 3 + 2 + 8);
+    assert_eq!(whole_traces(&spans).iter().map(|it| ranks_in(it)).collect::<Vec<_>>(), [2; 4]);
+}
+
+#[test]
+fn a_receiver_that_refuses_everything_gets_no_stand_ins() {
+    let server = Mock::start(|_| Answer::status(400));
+    let mut leader = rank_of_two(0, &server.url());
+    leader.step(&["solve"]);
+    assert_eq!((losses(&leader.finish(PATIENT)), server.seen().len()), (vec![("OTLP", 2)], 1));
 }
 
 #[test]

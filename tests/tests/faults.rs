@@ -3,27 +3,13 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use stagelog_tests::awkward::{assert_ended_in_time, assert_steps, awkward, warnings};
 use stagelog_tests::otlp::{Received, Rotel};
 use stagelog_tests::prometheus::Prometheus;
-use stagelog_tests::{Finished, Job, Mpi, Report, number, wait_for};
+use stagelog_tests::{Finished, Job, Mpi, Report, number};
 
-/// Five seconds is the promise; the rest allows for a loaded machine.
-const HANG: Duration = Duration::from_secs(30);
-
-fn awkward(case: &str) -> Job {
-    Job::serial("awkward").args(case.split(' '))
-}
-
-fn warnings(finished: &Finished) -> Vec<&str> {
-    finished.stderr.lines().filter(|line| line.starts_with("stagelog: warning")).collect()
-}
-
-#[track_caller]
-fn assert_steps(report: &Report, steps: u32) {
-    let step = report.region(&["step"]);
-    assert!(step["calls"]["max"] == steps && step["flops"]["max"] == 10 * steps, "{step}");
-    assert_eq!(report["finished"], true);
-}
+/// Enough for a few dozen writes.
+const BUSY_STEPS: u32 = 5000;
 
 /// Runs with metrics and traces on, and checks that each arrives once.
 fn run_exporting(case: &str, steps: u32) -> Finished {
@@ -93,9 +79,9 @@ fn a_disk_that_is_full_read_only_or_stalled_is_one_warning() {
         (read_only, "/proc/stagelog-runs"),
         (awkward("disk-stalled"), "in time"),
     ] {
-        let start = Instant::now();
         let finished = job.env("STAGELOG_INTERVAL", "100ms").run();
-        assert!(start.elapsed() < HANG && finished.stdout == "done\n");
+        assert_ended_in_time(&finished);
+        assert_eq!(finished.stdout, "done\n");
         assert!(
             matches!(warnings(&finished)[..], [only] if only.contains(cause)),
             "{}",
@@ -107,21 +93,49 @@ fn a_disk_that_is_full_read_only_or_stalled_is_one_warning() {
     }
 }
 
-#[test]
-fn a_run_reads_after_a_kill_at_any_moment() {
-    let mut random = fastrand::Rng::with_seed(1);
-    for _ in 0..200 {
-        let running = awkward("endless").env("STAGELOG_INTERVAL", "1ms").start();
-        wait_for("the first file", || running.report());
-        std::thread::sleep(Duration::from_micros(random.u64(..20_000)));
-        running.signal(libc::SIGKILL);
-        let report = running.wait().report();
-        let own: f64 = report.regions().map(|region| number(&region["self_seconds"]["sum"])).sum();
-        assert!(
-            report["finished"] == false
-                && (own / number(&report["seconds"]["sum"]) - 1.0).abs() < 1e-3
-        );
+/// Kills a launch after a random part of `life`. Gives its report, unless it had written nothing.
+fn killed_within(life: Duration, random: &mut fastrand::Rng) -> Option<Report> {
+    let job = busy();
+    let file = job.folder().join("stagelog-runs/busy/rank-00000.stagelog");
+    let running = job.start();
+    std::thread::sleep(life.mul_f64(random.f64()));
+    let had_written = file.metadata().is_ok_and(|file| file.len() > 0);
+    running.signal(libc::SIGKILL);
+    running.wait();
+    let report = Report::try_read(file.parent().unwrap());
+    if let Err(error) = &report {
+        let is_clear =
+            ["the file is empty", "no run in", "No such file"].map(|it| error.contains(it));
+        assert!(!had_written && is_clear.contains(&true), "{error}");
+        // What it left must not spoil the next launch.
+        assert_steps(&Report::read(job.run().runs().last().unwrap()), BUSY_STEPS + 20);
     }
+    report.ok()
+}
+
+fn busy() -> Job {
+    let job = awkward(&format!("behaves --more-steps {BUSY_STEPS}"));
+    job.env("STAGELOG_INTERVAL", "1ms").env("STAGELOG_RUN", "busy")
+}
+
+#[test]
+fn a_run_reads_after_a_kill_at_any_moment_from_its_start_to_its_end() {
+    let life = |_| {
+        let (job, start) = (busy(), Instant::now());
+        job.run();
+        start.elapsed()
+    };
+    let (life, mut random) = ((0..3).map(life).min().unwrap(), fastrand::Rng::with_seed(1));
+    let mut unfinished = 0;
+    for report in (0..200).filter_map(|_| killed_within(life, &mut random)) {
+        let own: f64 = report.regions().map(|region| number(&region["self_seconds"]["sum"])).sum();
+        assert!((own / number(&report["seconds"]["sum"]) - 1.0).abs() < 1e-3, "{}", *report);
+        match report["finished"] == true {
+            true => assert_steps(&report, BUSY_STEPS + 20),
+            false => unfinished += 1,
+        }
+    }
+    assert!(unfinished > 10, "only {unfinished} kills came during the run");
 }
 
 fn assert_exact_in_little_memory(case: &str, count: u64) {

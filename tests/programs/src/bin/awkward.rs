@@ -1,11 +1,12 @@
 //! A program that does what has broken other profilers. Unless it ends early, it makes
-//! [`STEPS`] calls of the stage `step` with 10 flops each, and prints `done`.
+//! [`STEPS`] calls of the stage `step` with 10 flops each, and prints `done`. In most cases it also
+//! says on standard error how long stagelog took to end.
 
 use std::error::Error;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitCode};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -18,6 +19,9 @@ type Outcome = Result<(), Box<dyn Error>>;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Case {
+    Behaves,
+    /// Until there is a file `go-on`
+    Pauses,
     InRuntime,
     InTask,
     AfterRuntime,
@@ -31,7 +35,6 @@ enum Case {
     ClosesDescriptors,
     DiskFull,
     DiskStalled,
-    Endless,
     ManyNames,
     DeepRecursion,
     ManyThreads,
@@ -44,10 +47,16 @@ struct Options {
     /// For the cases of many things
     #[arg(default_value_t = 0)]
     count: u64,
+    /// Steps to make besides the usual ones
+    #[arg(long, default_value_t = 0)]
+    more_steps: u32,
+    /// The status to exit with
+    #[arg(long, default_value_t = 0)]
+    status: u8,
 }
 
-fn main() -> Outcome {
-    let Options { case, count } = Options::parse();
+fn main() -> Result<ExitCode, Box<dyn Error>> {
+    let Options { case, count, more_steps, status } = Options::parse();
     let runtime = || tokio::runtime::Builder::new_current_thread().enable_time().build();
     match case {
         Case::InRuntime => runtime()?.block_on(asynchronously()).map(drop)?,
@@ -66,14 +75,17 @@ fn main() -> Outcome {
             steps(STEPS / 2);
         }
         _ => {
-            let _log = stagelog::init()?;
-            steps(STEPS / 2);
+            let log = stagelog::init()?;
+            steps(STEPS / 2 + more_steps);
             misbehave(case, count)?;
             steps(STEPS / 2);
+            let end = Instant::now();
+            drop(log);
+            eprintln!("seconds to end: {}", end.elapsed().as_secs_f64());
         }
     }
     println!("done");
-    Ok(())
+    Ok(status.into())
 }
 
 fn steps(count: u32) {
@@ -94,6 +106,11 @@ fn misbehave(case: Case, count: u64) -> Outcome {
     let _open = info_span!("open").entered();
     let flop = || stagelog::flops(1);
     match case {
+        Case::Pauses => {
+            while !Path::new("go-on").exists() {
+                sleep(Duration::from_millis(10));
+            }
+        }
         Case::SecondInit => drop(stagelog::init()?),
         Case::Exit => std::process::exit(3),
         Case::ExitOnAThread => drop(std::thread::spawn(|| std::process::exit(3)).join()),
@@ -107,9 +124,6 @@ fn misbehave(case: Case, count: u64) -> Outcome {
         Case::DiskStalled => in_place_of_the_next_write(|draft| {
             Ok(Command::new("mkfifo").arg(draft).status()?.success())
         })?,
-        Case::Endless => loop {
-            steps(100);
-        },
         Case::ManyNames => {
             (0..count).for_each(|name| info_span!("", stagelog.name = name).in_scope(flop))
         }
