@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use stagelog_layer::snapshot::OTHER;
 
-use super::series::{Series, label};
+use super::series::{FirstValues, Series, label};
 use crate::flat::FlatRow;
 use crate::metrics::catalogue::{self, Metric};
 
@@ -28,37 +28,35 @@ pub const STAGE_TIME: usize = 2;
 /// The one column that does not sum.
 pub const INCLUSIVE_TIME: usize = 3;
 
-/// The labels of a row.
-#[derive(Clone)]
-pub struct Place {
-    thread: Arc<str>,
-    stage: Arc<str>,
-    pub event: Option<Arc<str>>,
-}
+/// The labels of a row: thread, stage and event.
+pub struct Place(FirstValues);
 
 impl Place {
     pub fn of(row: &FlatRow) -> Self {
         let thread = if row.workers { "workers" } else { "main" };
-        Self { thread: thread.into(), stage: label(row.stage), event: row.event.map(label) }
+        Self(Arc::new([Some(thread.into()), Some(label(row.stage)), row.event.map(label)]))
+    }
+
+    pub fn event(&self) -> Option<&str> {
+        self.0[2].as_deref()
     }
 
     pub fn shares_stage_with(&self, other: &Self) -> bool {
-        (&self.thread, &self.stage) == (&other.thread, &other.stage)
+        self.0[..2] == other.0[..2]
     }
 
     /// Where the events of this stage go that do not fit.
     pub fn other_event(&self) -> Self {
-        Self { event: Some(OTHER.into()), ..self.clone() }
+        Self(Arc::new([self.0[0].clone(), self.0[1].clone(), Some(OTHER.into())]))
     }
 
     /// Where everything goes that fits nowhere else.
     pub fn other_stage(&self) -> Self {
-        Self { stage: OTHER.into(), ..self.other_event() }
+        Self(Arc::new([self.0[0].clone(), Some(OTHER.into()), Some(OTHER.into())]))
     }
 
     pub fn series(&self, metric: &'static Metric, counter: Option<Arc<str>>) -> Series {
-        let Self { thread, stage, event } = self.clone();
-        Series::new(metric, [Some(thread), Some(stage), event, counter])
+        Series::sharing(metric, self.0.clone(), counter)
     }
 }
 

@@ -146,8 +146,8 @@ impl Ledger {
     fn costliest_first(&self) -> Vec<usize> {
         let rank = |&at: &usize| {
             let Account { place, cells, .. } = &self.accounts[at];
-            let column = if place.event.is_some() { SELF_TIME } else { INCLUSIVE_TIME };
-            (place.event.is_some(), std::cmp::Reverse(cells[column].owed() as u64))
+            let column = if place.event().is_some() { SELF_TIME } else { INCLUSIVE_TIME };
+            (place.event().is_some(), std::cmp::Reverse(cells[column].owed() as u64))
         };
         let mut order: Vec<_> = (0..self.accounts.len()).collect();
         order.sort_by_cached_key(rank);
@@ -172,7 +172,7 @@ impl Ledger {
     }
 
     fn admit_stages(&mut self, costliest: &[usize], rows: &[FlatRow]) {
-        let stages = costliest.partition_point(|&at| self.accounts[at].place.event.is_none());
+        let stages = costliest.partition_point(|&at| self.accounts[at].place.event().is_none());
         for &at in &costliest[..stages] {
             self.admit(at, INCLUSIVE_TIME, Claim::Stage);
         }
@@ -200,7 +200,7 @@ impl Ledger {
         if !account.cells[column].is_unlisted() {
             return;
         }
-        if account.place.event.is_none() {
+        if account.place.event().is_none() {
             if account.is_listed() {
                 self.admit(at, column, Claim::StageDetail);
             }
@@ -214,7 +214,7 @@ impl Ledger {
         for &at in costliest {
             let account = &self.accounts[at];
             let hot = account.cells[SELF_TIME].owed() > HOT_SHARE * interval_nanos as f64;
-            let claim = match account.place.event {
+            let claim = match account.place.event() {
                 None => continue,
                 Some(_) if account.new && self.budget.finished => Claim::NewEvent,
                 Some(_) if hot => Claim::HotEvent,

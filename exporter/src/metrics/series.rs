@@ -22,13 +22,30 @@ pub(super) fn label(name: &str) -> Arc<str> {
 pub struct Series {
     /// Its entry in the catalogue.
     pub metric: &'static Metric,
-    /// In the order of [`Metric::labels`].
-    pub(super) values: [Option<Arc<str>>; 4],
+    /// The values of [`Metric::labels`]. The series of one row of the flat table share the first.
+    first: FirstValues,
+    last: Option<Arc<str>>,
 }
+
+pub(super) type FirstValues = Arc<[Option<Arc<str>>; 3]>;
 
 impl Series {
     pub(super) fn new(metric: &'static Metric, values: [Option<Arc<str>>; 4]) -> Self {
-        Self { metric, values }
+        let [first @ .., last] = values;
+        Self::sharing(metric, Arc::new(first), last)
+    }
+
+    pub(super) fn sharing(
+        metric: &'static Metric,
+        first: FirstValues,
+        last: Option<Arc<str>>,
+    ) -> Self {
+        Self { metric, first, last }
+    }
+
+    /// In the order of [`Metric::labels`].
+    pub(super) fn values(&self) -> impl Iterator<Item = &Option<Arc<str>>> {
+        self.first.iter().chain([&self.last])
     }
 
     pub(super) fn of_rank(metric: &'static Metric) -> Self {
@@ -48,7 +65,7 @@ impl Series {
     /// All its labels but its name. None is empty.
     pub fn labels<'a>(&'a self, rank: &'a RankLabels) -> impl Iterator<Item = (&'a str, &'a str)> {
         let names = RANK_LABELS.iter().chain(self.metric.labels);
-        let values = rank.0.iter().chain(&self.values);
+        let values = rank.0.iter().chain(self.values());
         names.zip(values).filter_map(|(&name, value)| Some((name, value.as_deref()?)))
     }
 }

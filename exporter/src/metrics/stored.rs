@@ -27,7 +27,7 @@ impl StoredSeries {
     pub fn of(series: &[Arc<Series>]) -> Self {
         let mut texts = IndexSet::new();
         let words = series.iter().flat_map(|series| {
-            let labels = series.values.iter().map(Option::as_deref);
+            let labels = series.values().map(Option::as_deref);
             [Some(series.metric.name)].into_iter().chain(labels)
         });
         let words = words.map(|word| word.map_or(0, |it| texts.insert_full(it).0 as u32 + 1));

@@ -14,8 +14,8 @@ use crate::metrics::catalogue::{self, Kind};
 use crate::metrics::{Frame, RankLabels, Series};
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
-/// The encoder's model takes a kilobyte a series, so it gets a few at a time.
-const SERIES_AT_ONCE: usize = 64;
+/// The encoder's model takes a kilobyte a series, and a connection holds up to 16 encoded parts.
+const SERIES_AT_ONCE: usize = 16;
 
 /// A body that is encoded as it is sent, since the whole of it can take megabytes.
 pub struct Page {

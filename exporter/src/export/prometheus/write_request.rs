@@ -58,7 +58,9 @@ impl WriteRequest {
 
     pub fn into_body(self) -> Bytes {
         // Snappy fails only past 4 GB.
-        snap::raw::Encoder::new().compress_vec(&self.message).unwrap_or_default().into()
+        let body = snap::raw::Encoder::new().compress_vec(&self.message).unwrap_or_default();
+        // It has room for the worst case, which a request would hold while it waits.
+        Bytes::copy_from_slice(&body)
     }
 }
 
