@@ -91,6 +91,16 @@ fn each_traced_stage_call_is_one_trace_with_every_rank() {
 }
 
 #[test]
+fn stages_that_rank_0_never_enters_get_their_roots_at_the_end() {
+    let rotel = Rotel::start();
+    let job = Job::new(Mpi::OpenMpi, 3, "known")
+        .in_script(r#"[ "$OMPI_COMM_WORLD_RANK" = 0 ] && export STAGELOG_LEVEL=off; exec "$@""#);
+    job.env("OTEL_EXPORTER_OTLP_ENDPOINT", rotel.url("http/protobuf")).run();
+    let spans = rotel.spans(|spans| spans.len() >= 5 * (2 * (7 + 4) + 2));
+    assert_eq!(whole_traces(&spans).iter().map(|it| ranks_in(it)).collect::<Vec<_>>(), [3; 10]);
+}
+
+#[test]
 fn a_backend_that_is_down_costs_one_warning_and_nothing_on_disk() {
     let closed = Closed::port();
     for mpi in Mpi::ALL {
