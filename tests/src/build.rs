@@ -23,9 +23,9 @@ pub fn stagelog() -> Command {
     clean_command(Mpi::OpenMpi.program("stagelog"))
 }
 
-/// The path of one of the workspace's programs, built with Cargo's release profile.
+/// The path of the command or of a program in `bench`, built as `make bench` builds it.
 pub fn optimised(name: &str) -> String {
-    let mut cargo = cargo_build(Mpi::OpenMpi);
+    let mut cargo = cargo_build(&["stagelog-bench", "stagelog-cli"]);
     let built = executables(cargo.args(["--release", "--bin", name])).pop().unwrap();
     built.to_str().unwrap().to_owned()
 }
@@ -56,7 +56,7 @@ fn build(mpi: Mpi) -> PathBuf {
     let lock = File::create(programs.join("lock")).unwrap();
     lock.lock().unwrap();
 
-    for built in executables(cargo_build(mpi).arg("--bins")) {
+    for built in executables(&mut cargo_build_for(mpi)) {
         // Another test may be running the old one, so it is replaced in one step.
         let draft = folder.join(".new");
         let _ = fs::remove_file(&draft);
@@ -74,16 +74,22 @@ fn executables(cargo: &mut Command) -> Vec<PathBuf> {
     output(cargo).lines().filter_map(executable).collect()
 }
 
-fn cargo_build(mpi: Mpi) -> Command {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(repository());
-    cargo.args(["build", "--quiet", "--message-format=json-render-diagnostics"]);
-    cargo.args(PACKAGES.map(|package| format!("--package={package}")));
+fn cargo_build_for(mpi: Mpi) -> Command {
+    let mut cargo = cargo_build(&PACKAGES);
+    cargo.arg("--bins");
     // mpi-sys is not rebuilt when `MPICC` changes. With a profile of its own for each MPI, cargo
     // keeps both builds of it and of what depends on it, and shares all the rest.
     cargo.arg(format!("--config=profile.dev.package.mpi-sys.codegen-units={}", 2 + mpi as usize));
     cargo.env("MPICC", format!("mpicc.{}", mpi.debian_name()));
     cargo.env_remove("MPI_PKG_CONFIG").env_remove("CRAY_MPICH_DIR");
+    cargo
+}
+
+fn cargo_build(packages: &[&str]) -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(repository());
+    cargo.args(["build", "--quiet", "--message-format=json-render-diagnostics"]);
+    cargo.args(packages.iter().map(|package| format!("--package={package}")));
     // Some build scripts watch the variables that cargo sets for a test, and would run again.
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy();

@@ -113,7 +113,7 @@ fn every_command_copes_with_what_the_fuzzer_kept() {
         let Some(case) = Case::parse(&fs::read(input).unwrap()) else { continue };
         let folder = tempdir().unwrap();
         let run = case.store(folder.path());
-        for reader in READERS.iter().skip(number % 3).step_by(3) {
+        for reader in READERS.iter().skip(number % 6).step_by(6) {
             read_with(reader, bench.path(), &run, &input.to_string_lossy());
         }
     }

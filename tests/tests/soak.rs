@@ -22,13 +22,13 @@ fn exporting(job: Job, server: &Mock) -> Job {
 fn a_billion_spans_in_one_stage_are_counted_in_flat_memory() {
     const SPANS: u64 = 1_000_000_000;
     let server = Mock::start(|_| Answer::status(200));
-    let job = Job::serial(&optimised("awkward")).args(["many-spans", &SPANS.to_string()]);
+    let job = Job::serial(&optimised("soak-spans"));
     let running = exporting(job, &server).env("STAGELOG_INTERVAL", "1s").start();
     let peak_at_each_tenth = |tenth| {
         wait_for("the next tenth", || {
             sleep(Duration::from_millis(500));
             let report = running.report()?;
-            let calls = report.find_region(&["open", "held", "event"])?["calls"]["sum"].as_u64()?;
+            let calls = report.find_region(&["held", "event"])?["calls"]["sum"].as_u64()?;
             (calls >= tenth * SPANS / 10).then(|| number(&report["by_rank"][0]["peak_bytes"]) / 1e6)
         })
     };
@@ -37,9 +37,9 @@ fn a_billion_spans_in_one_stage_are_counted_in_flat_memory() {
     // The last has what ending the run takes.
     assert!(peaks[8] - peaks[0] < 1.0 && peaks[9] < 64.0);
     let report = running.wait().successfully().report();
-    let event = report.region(&["open", "held", "event"]);
+    let event = report.region(&["held", "event"]);
     assert!(event["calls"]["sum"] == SPANS && event["flops"]["sum"] == SPANS, "{event}");
-    assert_eq!(report.region(&["open", "held"])["calls"]["sum"], 1);
+    assert_eq!(report.region(&["held"])["calls"]["sum"], 1);
 }
 
 /// Fails on any invalid access, any use of what was never set, and any block that is lost.
@@ -58,13 +58,13 @@ fn assert_clean_under_memcheck(job: Job) {
 #[test]
 #[ignore = "make soak-memcheck"]
 fn memcheck_finds_nothing_under_init() {
-    assert_clean_under_memcheck(Job::serial(&optimised("threaded")));
+    assert_clean_under_memcheck(Job::serial(&optimised("soak-threads")));
 }
 
 #[test]
 #[ignore = "make soak-memcheck"]
 fn memcheck_finds_nothing_under_the_layer() {
-    assert_clean_under_memcheck(Job::serial(&optimised("threaded")).args(["layer"]));
+    assert_clean_under_memcheck(Job::serial(&optimised("soak-threads")).args(["layer"]));
 }
 
 #[test]

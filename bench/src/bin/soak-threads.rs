@@ -1,5 +1,5 @@
-//! Threads that use spans in every way at once, for valgrind. With the argument `layer`, stagelog
-//! is a layer of a registry.
+//! Threads that use spans in every way at once, for `make soak-memcheck`. With the argument `layer`,
+//! stagelog is a layer of a registry.
 //!
 //! It makes [`ROUNDS`] × [`THREADS`] × [`TASKS`] flops.
 
