@@ -4,6 +4,7 @@
 //! subcommands start from there, and share `colour`, `parallel` and `log_totals`.
 
 mod colour;
+mod completions;
 mod diff;
 mod doctor;
 mod list;
@@ -61,6 +62,8 @@ enum Command {
     /// Write the header, module and library for C, C++ and Fortran programs
     #[command(after_help = SDK_EXAMPLES)]
     Sdk(sdk::Arguments),
+    /// Print the script that completes this command in a shell
+    Completions(completions::Arguments),
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -80,6 +83,7 @@ fn run(command: Command, out: &mut impl Write) -> anyhow::Result<()> {
         Command::List(arguments) => list::run(&arguments, out)?,
         Command::Pack(arguments) => pack::run(&arguments, out)?,
         Command::Push(arguments) => push::run(&arguments, out)?,
+        Command::Completions(arguments) => completions::run(&arguments, out)?,
         Command::Doctor => doctor::run(out)?,
     }
     Ok(out.flush()?)
