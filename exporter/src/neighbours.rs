@@ -27,6 +27,7 @@ enum Slot {
 
 /// This rank's place among those on its host. The others count it until this is dropped.
 pub struct Neighbours {
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     prefix: String,
     socket: Option<UnixDatagram>,
     own: u32,
