@@ -1,10 +1,11 @@
 # Each target first installs the Debian packages that it lacks, and says so.
 
-.PHONY: dashboards docs demo test test-matrix lint bench setup
+.PHONY: dashboards docs demo dist test test-install test-matrix lint bench setup
 .PHONY: soak soak-logs soak-runs soak-spans soak-memcheck
 
 PYTHON = cd dashboards && ../.tools/venv/bin/python -B
 SHELL_SCRIPTS = .ci/run scripts/* tests/ssh tests/stand-ins fuzz/run fuzz/instrument*
+SHELL_SCRIPTS += tests/install/run tests/install/*.sh
 NODE_TOOLS = .tools/node/node_modules/.bin
 
 # The example solver on 4 ranks, and its report. ARGS are the solver's options.
@@ -24,11 +25,23 @@ test-matrix:
 	cargo install --quiet --locked --force --path cli --root .tools/installed
 	cargo test --locked --package stagelog-tests --features matrix --test matrix
 
+# Each way to install, in an empty home folder and without the checkout.
+test-install: dist
+	@scripts/setup install
+	tests/install/run
+
+# A tarball for clusters that have no Rust, and glibc 2.17 or later.
+dist:
+	@scripts/setup dist
+	scripts/dist
+
 lint:
 	@scripts/setup lint
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --all-features -- --deny warnings
 	RUSTDOCFLAGS="--deny warnings" cargo doc --locked --no-deps --all-features
+	scripts/check-features
+	scripts/check-packages
 	shellcheck $(SHELL_SCRIPTS)
 	$(PYTHON) -m ruff format --no-cache --check
 	$(PYTHON) -m ruff check --no-cache
