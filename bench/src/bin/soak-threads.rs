@@ -25,9 +25,13 @@ impl Drop for Farewell {
 
 thread_local!(static FAREWELL: RefCell<Option<Farewell>> = const { RefCell::new(None) });
 
+fn is_layer() -> bool {
+    std::env::args().any(|argument| argument == "layer")
+}
+
 fn main() -> Result<(), stagelog::Error> {
     let builder = stagelog::Builder::new().fields(["label"]);
-    let log = if std::env::args().any(|argument| argument == "layer") {
+    let log = if is_layer() {
         let (layer, log) = builder.layer()?;
         tracing_subscriber::registry().with(layer).init();
         log
@@ -69,7 +73,8 @@ fn run_threads(stage: &Span, log: &stagelog::Log) {
 }
 
 fn work(stage: &Span, hand_over: &mpsc::Sender<Span>) {
-    FAREWELL.set(Some(Farewell(info_span!("thread"))));
+    // A registry itself panics on a span that is entered so late.
+    FAREWELL.set((!is_layer()).then(|| Farewell(info_span!("thread"))));
     for number in 0..TASKS {
         let label = format!("task {}", number % 40);
         let task = info_span!(parent: stage, "", stagelog.name = label, label, number);

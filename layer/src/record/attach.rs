@@ -112,9 +112,9 @@ fn switch(
 /// Lets `flops` and its kin on this thread go to the process's own recorder again.
 pub(crate) fn deactivate(shared: &Arc<Shared>) {
     let Some(thread) = ACTIVE.take() else { return };
-    if Arc::ptr_eq(&thread.shared, shared) {
-        // Past the thread's destructors there is nowhere to park it, and no need.
-        let _ = ATTACHED.try_with(|all| all.borrow_mut().park(ManuallyDrop::into_inner(thread)));
+    // Past the thread's destructors there is nowhere to park it, and no need.
+    if Arc::ptr_eq(&thread.shared, shared) && ATTACHED.try_with(|_| ()).is_ok() {
+        ATTACHED.with_borrow_mut(|all| all.park(ManuallyDrop::into_inner(thread)));
     } else {
         ACTIVE.set(Some(thread));
     }

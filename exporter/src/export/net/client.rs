@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::time::{Duration, SystemTime};
 
 use http_body_util::BodyExt;
-use reqwest::header::{HeaderMap, HeaderValue, RETRY_AFTER};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
 use reqwest::{Method, StatusCode, redirect};
 
 use super::Target;
@@ -77,8 +77,9 @@ impl Client {
     ) -> Result<Reply, Failure> {
         let http = self.http.as_ref().map_err(|error| self.failure(Verdict::Refused, error))?;
         let mut all = self.target.headers.clone();
+        // With the name as text, valgrind reports a false error in the user's program.
         for &(name, value) in headers {
-            all.insert(name, HeaderValue::from_static(value));
+            all.insert(HeaderName::from_static(name), HeaderValue::from_static(value));
         }
         let request = http.request(method, self.target.url.clone()).headers(all).body(body);
         let exchange = async { read(request.send().await?).await };
