@@ -6,7 +6,7 @@ mod scale;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use stagelog::export::{Backends, Exporter, Update};
 use stagelog::health::Health;
 use stagelog_tests::simulated::settings;
@@ -45,13 +45,6 @@ impl Live {
             .send(Update { frame: Some(frame), ..Update::new(Arc::default(), vec![], false) });
         series
     }
-}
-
-/// A figure of `/proc/PID/status`, such as `VmRSS`.
-fn megabytes(pid: u32, name: &str) -> Result<f64> {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status"))?;
-    let line = status.lines().find_map(|line| line.strip_prefix(name)).context("no such figure")?;
-    Ok(line.trim_matches(|c: char| !c.is_ascii_digit()).parse::<f64>()? * 1024.0 / 1e6)
 }
 
 fn cpu_time_of(pid: u32) -> Duration {

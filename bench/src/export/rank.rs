@@ -5,13 +5,16 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Result, ensure};
 use stagelog::options::default_interval;
 use stagelog::run::rank_file_name;
+use stagelog_tests::mock::{Answer, Mock};
 use stagelog_tests::stored::StoredRank;
 use stagelog_tests::{free_ports, get};
 use tracing::info_span;
 
-use super::{Live, REGIONS, megabytes, runtime};
-use crate::rig::{Rig, process_cpu_time, thread_cpu_time, verdict};
+use super::{Live, REGIONS, runtime};
+use crate::rig::{Rig, megabytes, peak_megabytes, process_cpu_time, thread_cpu_time, verdict};
 
+const REMOTE_WRITE: &str = "STAGELOG_REMOTE_WRITE";
+const OTLP: &str = "OTEL_EXPORTER_OTLP_ENDPOINT";
 const REPORTS: u32 = 20;
 const INTERVAL: Duration = Duration::from_millis(250);
 
@@ -19,25 +22,15 @@ const INTERVAL: Duration = Duration::from_millis(250);
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Probe {
     Without,
-    RunDirectory,
-    RemoteWriteAndOtlp,
-    AllBackends,
+    With,
 }
 
 pub fn cost(rig: &Rig) -> Result<()> {
-    let figures = |probe| -> Result<[f64; 2]> {
+    let port = free_ports(1);
+    let figures = |probe, settings: &[(&str, &str)]| -> Result<[f64; 2]> {
         let mut command = rig.again("export-probe", probe)?;
         command.env("STAGELOG_INTERVAL", format!("{}ms", INTERVAL.as_millis()));
-        let port = free_ports(1);
-        match probe {
-            Probe::RunDirectory => command
-                .env_remove("STAGELOG_REMOTE_WRITE")
-                .env_remove("OTEL_EXPORTER_OTLP_ENDPOINT"),
-            Probe::AllBackends => command
-                .env("STAGELOG_PUSHGATEWAY", rig.url())
-                .env("STAGELOG_LISTEN", port.to_string()),
-            _ => &mut command,
-        };
+        command.env_remove(REMOTE_WRITE).env_remove(OTLP).envs(settings.iter().copied());
         let mut child = command.stdout(std::process::Stdio::piped()).spawn()?;
         while child.try_wait()?.is_none() {
             get(port, "/metrics");
@@ -48,13 +41,24 @@ pub fn cost(rig: &Rig) -> Result<()> {
         Ok(serde_json::from_slice(&output.stdout)?)
     };
     println!("\nA rank with 500 regions and full traces, over {REPORTS} reports");
-    let [bare, _] = figures(Probe::Without)?;
-    for (name, probe) in [
-        ("the run directory alone", Probe::RunDirectory),
-        ("with remote write and OTLP", Probe::RemoteWriteAndOtlp),
-        ("with a Pushgateway and scrapes too", Probe::AllBackends),
+    let [bare, _] = figures(Probe::Without, &[])?;
+    const GRPC_OK: [(&str, &str); 2] = [("content-type", "application/grpc"), ("grpc-status", "0")];
+    let grpc = Mock::start(|_| Answer::Reply(200, &GRPC_OK, vec![0; 5]));
+    let (remote_write, otlp) = ((REMOTE_WRITE, rig.url()), (OTLP, rig.url()));
+    let (gateway, listen) =
+        (("STAGELOG_PUSHGATEWAY", rig.url()), ("STAGELOG_LISTEN", &*port.to_string()));
+    let protocol = |name| ("OTEL_EXPORTER_OTLP_PROTOCOL", name);
+    for (name, settings) in [
+        ("the run directory alone", &[][..]),
+        ("with remote write", &[remote_write]),
+        ("with a Pushgateway", &[gateway]),
+        ("with scrapes", &[listen]),
+        ("with OTLP, HTTP and protobuf", &[otlp]),
+        ("with OTLP, HTTP and JSON", &[otlp, protocol("http/json")]),
+        ("with OTLP, gRPC", &[(OTLP, &grpc.url()), protocol("grpc")]),
+        ("with all four", &[remote_write, gateway, listen, otlp]),
     ] {
-        let [peak, seconds] = figures(probe)?;
+        let [peak, seconds] = figures(Probe::With, settings)?;
         let (added, each) = (peak - bare, seconds / f64::from(REPORTS));
         let percent = each / default_interval(1).as_secs_f64() * 100.0;
         println!(
@@ -81,7 +85,7 @@ pub fn probe(probe: Probe) -> Result<()> {
     }
     let others = process_cpu_time().saturating_sub(thread_cpu_time());
     drop(log);
-    println!("[{}, {}]", megabytes(std::process::id(), "VmHWM")?, others.as_secs_f64());
+    println!("[{}, {}]", peak_megabytes()?, others.as_secs_f64());
     Ok(())
 }
 

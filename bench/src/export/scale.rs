@@ -11,8 +11,8 @@ use stagelog_tests::prometheus::Prometheus;
 use stagelog_tests::simulated::settings;
 use stagelog_tests::stored::StoredRank;
 
-use super::{Live, REGIONS, cpu_time_of, megabytes, runtime};
-use crate::rig::{Rig, process_cpu_time, verdict};
+use super::{Live, REGIONS, cpu_time_of, runtime};
+use crate::rig::{Rig, megabytes, process_cpu_time, verdict};
 
 const HOUR: Duration = Duration::from_secs(3600);
 /// Further ranks repeat the figures of these, which costs a server the same.
