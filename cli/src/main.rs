@@ -37,11 +37,6 @@ Examples:
   stagelog report --format json    The same, for scripts
   stagelog diff before after       What changed between two runs";
 
-const SDK_EXAMPLES: &str = "\
-Examples:
-  stagelog sdk ~/stagelog                            Write them where all hosts see them
-  export PKG_CONFIG_PATH=~/stagelog/lib/pkgconfig    Then pkg-config gives the compiler's flags";
-
 #[derive(Subcommand)]
 enum Command {
     /// Profile a program that nobody changes or rebuilds: its MPI calls, file I/O and PETSc log
@@ -60,7 +55,7 @@ enum Command {
     #[command(after_help = doctor::EXAMPLES)]
     Doctor,
     /// Write the header, module and library for C, C++ and Fortran programs
-    #[command(after_help = SDK_EXAMPLES)]
+    #[command(after_help = sdk::EXAMPLES)]
     Sdk(sdk::Arguments),
     /// Print the script that completes this command in a shell
     Completions(completions::Arguments),

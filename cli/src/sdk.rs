@@ -19,6 +19,11 @@ const FOREIGN: [&str; 4] = ["MPI_", "PMPI_", "mpi_", "Petsc"];
 /// Where a section's header has the section's place in the file, in 64-bit ELF.
 const SH_OFFSET: usize = 24;
 
+pub const EXAMPLES: &str = "\
+Examples:
+  stagelog sdk ~/stagelog                            Write them where all hosts see them
+  export PKG_CONFIG_PATH=~/stagelog/lib/pkgconfig    Then pkg-config gives the compiler's flags";
+
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The folder that gets include/, lib/ and lib/pkgconfig/

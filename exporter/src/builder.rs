@@ -8,29 +8,11 @@ use stagelog_layer::{Recorder, StageLayer, StageSubscriber};
 use tracing_core::{Dispatch, LevelFilter, dispatcher};
 
 use crate::barrier::Collective;
+use crate::error::Error;
 use crate::health::warn;
 use crate::identity::Launch;
 use crate::session::{self, Log, Plan};
 use crate::settings::{SettingError, Settings};
-
-/// Why recording did not start.
-#[derive(thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// A setting is bad.
-    #[error(transparent)]
-    Setting(#[from] SettingError),
-    /// [`crate::init`] found a global subscriber in place.
-    #[error("a tracing subscriber is already installed; add stagelog::layer() to it instead")]
-    SubscriberInstalled,
-}
-
-// `main` prints a returned error with `Debug`.
-impl std::fmt::Debug for Error {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        std::fmt::Display::fmt(self, formatter)
-    }
-}
 
 /// The environment's settings, with others from code on top.
 ///

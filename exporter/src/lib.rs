@@ -32,6 +32,7 @@
 
 pub mod barrier;
 mod builder;
+mod error;
 pub mod export;
 pub mod figures;
 pub mod flat;
@@ -47,7 +48,8 @@ pub mod settings;
 pub mod summary;
 pub mod wrapper;
 
-pub use builder::{Builder, Error};
+pub use builder::Builder;
+pub use error::Error;
 pub use session::{Log, table};
 pub use stagelog_layer::{StageLayer, StageSubscriber, bytes, flops, snapshot, value};
 

@@ -11,9 +11,8 @@ use std::time::Duration;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::Identity;
 use super::launch::fresh_number;
-use crate::run::rank_file_name;
+use super::{Identity, rank_file_name};
 
 const MARKER_FILE: &str = "launch";
 

@@ -50,3 +50,8 @@ pub struct Identity {
     #[prost(uint32, tag = "10")]
     pub pid: u32,
 }
+
+/// The name of a rank's file in its run directory.
+pub fn rank_file_name(rank: u32) -> String {
+    format!("rank-{rank:05}.stagelog")
+}

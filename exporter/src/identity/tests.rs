@@ -5,8 +5,8 @@ use std::thread;
 use std::time::SystemTime;
 
 use super::directory::LONG_SILENCE;
+use super::rank_file_name;
 use super::{Identity, Launch};
-use crate::run::rank_file_name;
 use crate::settings::Settings;
 
 const BATCH_SCRIPT: &str = "SLURM_JOB_ID=12 SLURM_PROCID=0 SLURM_LOCALID=0 SLURM_NTASKS=64";

@@ -14,17 +14,13 @@ mod traces;
 mod validate;
 mod writer;
 
+pub use crate::identity::rank_file_name;
 pub use directory::{OpenError, Run, wait_for_ranks};
 pub use format::{FileError, Header, MAGIC};
 #[cfg(feature = "pack")]
 pub use pack::Packer;
 pub use reader::{Details, History, Rank};
 pub use writer::Writer;
-
-/// The name of a rank's file in its run directory.
-pub fn rank_file_name(rank: u32) -> String {
-    format!("rank-{rank:05}.stagelog")
-}
 
 fn rank_of_file_name(name: &str) -> Option<u32> {
     let rank = name.strip_prefix("rank-")?.strip_suffix(".stagelog")?.parse().ok()?;

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use stagelog_layer::Recorder;
 
 use super::{Log, Plan, Session, rescue, signals, table};
-use crate::builder::Error;
+use crate::error::Error;
 use crate::health::warn;
 use crate::identity::Launch;
 use crate::settings::{SettingError, Settings};
