@@ -33,7 +33,8 @@ pub fn read_everything(path: &Path) -> Option<Summary> {
     drop(stagelog::export::push::openmetrics(&run, &mut std::io::sink()));
 
     let summary = Summary::of(&run);
-    assert!(report::json(&summary).starts_with('{'));
+    // JSON has two lines for each missing rank, which at the limit is half a gigabyte.
+    assert!(summary.missing_ranks.len() > 1 << 16 || report::json(&summary).starts_with('{'));
     for all in [false, true] {
         let text = report::text(&summary, &TextOptions { all });
         assert!(!text.contains(|letter: char| letter.is_control() && letter != '\n'), "{text:?}");

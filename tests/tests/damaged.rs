@@ -2,13 +2,16 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::SystemTime;
 
 use fastrand::Rng;
 use serde_json::json;
+use stagelog::identity::MAX_RANKS;
 use stagelog::run::{Packer, Run};
 use stagelog_fuzz::{Case, read_everything, sample};
 use stagelog_tests::otlp::{Rotel, whole_traces};
 use stagelog_tests::prometheus::Prometheus;
+use stagelog_tests::stored::StoredRank;
 use stagelog_tests::{Job, Mpi, Report, foreign, stagelog};
 use tempfile::tempdir;
 
@@ -116,6 +119,18 @@ fn every_command_copes_with_what_the_fuzzer_kept() {
         for reader in READERS.iter().skip(number % 6).step_by(6) {
             read_with(reader, bench.path(), &run, &input.to_string_lossy());
         }
+    }
+}
+
+#[test]
+#[ignore = "a long check, for `make soak-runs`"]
+fn one_rank_of_the_widest_run_is_read_within_the_caps() {
+    let (folder, bench) = (tempdir().unwrap(), bench());
+    let mut rank = StoredRank::new(folder.path(), 5, MAX_RANKS, 10, SystemTime::now());
+    rank.step(true);
+    rank.write();
+    for reader in ["report", "report --format csv", "report --format perfetto"] {
+        assert!(read_with(reader, bench.path(), folder.path(), "widest"), "{reader}");
     }
 }
 

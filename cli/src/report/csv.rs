@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use serde_json::{Value, json};
 use stagelog::report::escaped;
-use stagelog::summary::Summary;
+use stagelog::summary::{Missing, Summary};
 
 /// The columns that every summary's table starts with, whether any row fills them or not.
 const FIRST: [&str; 10] = [
@@ -38,9 +38,15 @@ pub fn summary(summary: &Summary) -> anyhow::Result<String> {
     sheet.add("findings", &summary.findings)?;
     sheet.add("by_rank", &summary.by_rank)?;
     sheet.add("values", &summary.values)?;
-    sheet.add("missing", &summary.missing)?;
+    sheet.add("missing", summary.missing.iter().map(missing))?;
     sheet.add("unavailable", &summary.unavailable)?;
     sheet.finish()
+}
+
+/// One file can claim millions of ranks, and a `Value` for each would take gigabytes.
+fn missing(Missing { ranks, why }: &Missing) -> Value {
+    let ranks: String = ranks.iter().map(|rank| format!(" {rank}")).collect();
+    json!({"ranks": ranks.trim_start(), "why": why})
 }
 
 /// One region's figures, with a row for each rank.

@@ -56,17 +56,22 @@ pub fn write(
         }
         io::Result::Ok(())
     })?;
-    let about = json!({
-        "run": summary.run,
-        "note": "A sample of calls: each stage's first, and some of the later ones.",
-        "missing_ranks": summary.missing_ranks,
-        "damaged_ranks": lost,
-    });
-    writeln!(
-        out,
-        "\n],\"displayTimeUnit\":\"ms\",\"otherData\":{}}}",
-        inert_json(about.to_string())
-    )
+    let about = About {
+        run: &summary.run,
+        note: "A sample of calls: each stage's first, and some of the later ones.",
+        missing_ranks: &summary.missing_ranks,
+        damaged_ranks: lost,
+    };
+    let about = inert_json(serde_json::to_string(&about)?);
+    writeln!(out, "\n],\"displayTimeUnit\":\"ms\",\"otherData\":{about}}}")
+}
+
+#[derive(serde::Serialize)]
+struct About<'a> {
+    run: &'a str,
+    note: &'a str,
+    missing_ranks: &'a [u32],
+    damaged_ranks: Vec<u32>,
 }
 
 /// One rank's events, with commas between them.
