@@ -20,7 +20,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// A run directory, or a folder of runs to take the newest from
+    /// A run's name or directory, or a folder of runs to take the newest from
     /// [default: $STAGELOG_DIR, else stagelog-runs]
     path: Option<PathBuf>,
     /// The file to write, or - for standard output [default: NAME.stagepack]
@@ -35,7 +35,9 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
-    let run = Run::open(arguments.path.clone().map_or_else(source::default_folder, Ok)?)?;
+    let run = Run::open(
+        arguments.path.as_deref().map(source::named).map_or_else(source::default_folder, Ok)?,
+    )?;
     let target = arguments.output.clone().unwrap_or_else(|| default_name(&run));
     if target == Path::new("-") {
         ensure!(!io::stdout().is_terminal(), "a pack is not for a terminal; redirect the output");

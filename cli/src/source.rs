@@ -49,7 +49,7 @@ impl Source {
                 "no PATH was given (- is standard input), and the default folder has no run to report",
             )?,
             [path] if is_log(path) => return log(paths),
-            [path] => match Run::open(listed(path).as_ref().unwrap_or(path)) {
+            [path] => match Run::open(named(path)) {
                 Err(error @ OpenError::NoRun(_)) => match &import::in_folder(path)[..] {
                     [] => bail!("{error}, nor Cactus's per-rank files. For a PETSc log, name the file"),
                     files => return log(files),
@@ -91,7 +91,15 @@ pub fn default_folder() -> anyhow::Result<PathBuf> {
         .context("STAGELOG_DIR is off, so there is no default folder: give the run's PATH")
 }
 
-/// The run that `stagelog list` shows under this name, if there is no such path.
-fn listed(name: &Path) -> Option<PathBuf> {
-    Some(default_folder().ok()?.join(name)).filter(|run| !name.exists() && run.is_dir())
+/// The path itself; if there is none such, the run that `stagelog list` shows under that name.
+pub fn named(name: &Path) -> PathBuf {
+    let listed = |name: &Path| Some(default_folder().ok()?.join(name)).filter(|run| run.is_dir());
+    let Some(run) = listed(name).filter(|_| !name.exists()) else { return name.into() };
+    let relaunches = (2..).map(|launch| format!("{}-{launch}", name.display()));
+    if let Some(latest) = relaunches.take_while(|name| listed(name.as_ref()).is_some()).last() {
+        stagelog::health::warn(format!(
+            "{name:?} is the first launch under that name; the latest is {latest:?}"
+        ));
+    }
+    run
 }

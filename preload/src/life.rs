@@ -5,7 +5,7 @@
 //! becomes a run unless a rank or a launcher under it has taken the command's ticket.
 
 use std::collections::BTreeSet;
-use std::ffi::c_int;
+use std::ffi::{CString, c_int};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::SystemTime;
@@ -178,16 +178,26 @@ extern "C" fn sign_off() {
     ticket::take();
     shielded(|| {
         let is_empty = |folder: &&PathBuf| !runs_in(folder).any(|run| first.is_new(&run));
-        if let Some(folder) = first.folder.as_ref().filter(|_| !sink::is_rank()).filter(is_empty) {
+        // A rank that could not write there has said so.
+        let folder = first.folder.as_ref().filter(|folder| !sink::is_rank() && is_writable(folder));
+        if let Some(folder) = folder.filter(is_empty) {
             stagelog::health::warn(format_args!(
-                "nothing was recorded in {}, since no process of the command reached MPI, PETSc \
-                 or stagelog in a shared library. A static MPI cannot be hooked, a script must not \
-                 unset LD_PRELOAD, and a serial program needs `stagelog run --` right before it, \
-                 inside any script or launcher.",
+                "nothing was recorded in {}. Unless a rank has said why, no process of the command \
+                 reached MPI, PETSc or stagelog in a shared library. A static MPI cannot be hooked, \
+                 a script must not unset LD_PRELOAD, and a serial program needs `stagelog run --` \
+                 right before it, inside any script or launcher.",
                 folder.display()
             ));
         }
     });
+}
+
+/// Judged by the innermost part of the path that exists.
+fn is_writable(folder: &Path) -> bool {
+    let existing = folder.ancestors().find(|part| part.exists()).unwrap_or(Path::new("."));
+    let path = CString::new(existing.as_os_str().as_encoded_bytes()).unwrap_or_default();
+    // SAFETY: the path is a C string.
+    unsafe { libc::access(path.as_ptr(), libc::W_OK) == 0 }
 }
 
 fn runs_in(folder: &Path) -> impl Iterator<Item = PathBuf> {

@@ -25,7 +25,8 @@ pub fn align(runs: &mut [Whole]) {
         return;
     }
     warn(format!(
-        "{:?} does not mark stages, so rows are matched by name, over all stages.",
+        "{:?} does not mark stages, so rows are matched by name, over all stages. PETSc also \
+         times that form apart from the others, so short events differ even within one run.",
         unmarked.path
     ));
     for Whole { summary, .. } in runs {

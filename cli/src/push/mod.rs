@@ -64,7 +64,7 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
     let pusher = Pusher::new(&settings, &state, Memory::Always)?;
     let path = match &arguments.path[..] {
         [] => source::default_folder()?,
-        [path] => path.clone(),
+        [path] => source::named(path),
         _ => bail!("--follow takes one run directory, or one folder of runs"),
     };
     std::fs::create_dir_all(&state)

@@ -38,7 +38,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// A run directory, its pack, or a folder of runs to take the newest from; or a PETSc or
+    /// A run's name, directory or pack, or a folder of runs to take the newest from; or a PETSc or
     /// Cactus log (- for standard input), or the files or folder of a Cactus run's ranks
     /// [default: $STAGELOG_DIR, else stagelog-runs]
     path: Vec<PathBuf>,

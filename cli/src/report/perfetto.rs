@@ -56,6 +56,10 @@ pub fn write(
         }
         io::Result::Ok(())
     })?;
+    if !lost.is_empty() {
+        let ranks = stagelog::figures::ranks(&lost);
+        stagelog::health::warn(format!("spans of {ranks} are left out, since the run is damaged"));
+    }
     let about = About {
         run: &summary.run,
         note: "A sample of calls: each stage's first, and some of the later ones.",

@@ -105,3 +105,13 @@ fn the_page_stays_under_2_mb_at_1024_ranks_and_thousands_of_regions() {
         assert!(page.contains(part), "{part}");
     }
 }
+
+#[test]
+fn perfetto_warns_of_spans_that_damage_has_cost() {
+    let folder = Folder::new().with("run", &[solver(1.0), solver(1.0)]);
+    let file = folder.path("run/rank-00001.stagelog");
+    let bytes = std::fs::read(&file).unwrap();
+    std::fs::write(file, [&bytes[..], &[7; 40]].concat()).unwrap();
+    let output = folder.command("report --format perfetto run").output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("spans of rank 1 are left out"));
+}

@@ -64,3 +64,22 @@ fn a_closed_pipe_ends_it_quietly() {
     let (_, closed) = std::io::pipe().unwrap();
     assert_eq!(printed(report(folder.path()).arg(".").stdout(closed)), "");
 }
+
+#[test]
+fn a_name_means_its_first_launch_and_points_to_the_latest() {
+    let folder = tempfile::tempdir().unwrap();
+    store(&folder.path().join("stagelog-runs/demo"));
+    let stagelog = |line: &str| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_stagelog"));
+        command.args(line.split(' ')).current_dir(&folder).env_remove("STAGELOG_DIR");
+        let output = command.output().unwrap();
+        assert!(output.status.success(), "{line}: {output:?}");
+        String::from_utf8(output.stderr).unwrap()
+    };
+    assert_eq!(stagelog("pack demo"), "");
+    for relaunch in ["demo-2", "demo-3"] {
+        store(&folder.path().join("stagelog-runs").join(relaunch));
+    }
+    assert!(stagelog("report demo").contains("the latest is \"demo-3\""));
+    assert_eq!(stagelog("report demo-3") + &stagelog("report stagelog-runs/demo"), "");
+}

@@ -157,3 +157,12 @@ fn colour_is_for_terminals_and_changes_no_text() {
     assert_eq!(anstream::adapter::strip_str(&coloured).to_string(), plain);
     assert_eq!(on_terminal("1"), plain);
 }
+
+#[test]
+fn of_two_ranks_the_slower_is_named() {
+    let ranks = |slower| [1.0, slower].map(|seconds| Tree::new(1.0).main("solve", 1, seconds));
+    let folder = Folder::new().with("uneven", &ranks(3.0)).with("even", &ranks(1.1));
+    folder
+        .assert_says("report --region solve uneven", &["Rank 1 takes 2.00 s longer than rank 0."]);
+    folder.assert_says("report --region solve even", &["none stands apart"]);
+}

@@ -38,6 +38,7 @@ pub fn start(line: Line) -> Option<Box<dyn Reader>> {
         form: Form::OneRank,
         delimiter: None,
         names: Vec::new(),
+        unused_legend: None,
         table: Table::new(FORMAT, line.number),
     }))
 }
@@ -48,6 +49,8 @@ struct AllTimers {
     /// Of a CSV or TSV file.
     delimiter: Option<char>,
     names: Vec<String>,
+    /// The line of a legend that no report has followed yet.
+    unused_legend: Option<u64>,
     /// The report in the making.
     table: Table,
 }
@@ -58,9 +61,14 @@ impl Reader for AllTimers {
         if let Some(comment) =
             text.strip_prefix('#').filter(|rest| !rest.starts_with(char::is_alphabetic))
         {
+            let known = self.names.len();
             self.read_comment(comment.trim(), tables)?;
+            if self.names.len() != known {
+                self.unused_legend.get_or_insert(line.number);
+            }
         } else if let Some(header) = delimited_header(text) {
             self.read_header(&header, text)?;
+            self.unused_legend = Some(line.number).filter(|_| !self.names.is_empty());
         } else if text.contains(|c: char| c.is_alphanumeric()) {
             let line = Line { text, ..line };
             return match self.form {
@@ -77,6 +85,8 @@ impl Reader for AllTimers {
             self.end_report(tables);
         } else if let Some(lines) = self.table.damaged.describe() {
             tables.warn(format!("Left out, as a report that is damaged or cut short: {lines}."));
+        } else if let Some(line) = self.unused_legend {
+            tables.add(Table::new(FORMAT, line));
         }
         Ok(())
     }
@@ -203,6 +213,7 @@ impl AllTimers {
 
     fn end_report(&mut self, tables: &mut Chooser) {
         if self.table.has_figures() {
+            self.unused_legend = None;
             let next = Table::new(FORMAT, self.table.label.line);
             let mut table = std::mem::replace(&mut self.table, next);
             timers::complete_list(&mut table.summary);

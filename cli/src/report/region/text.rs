@@ -9,6 +9,8 @@ use stagelog::summary::{Summary, Thread, quotient};
 use super::{Across, Share};
 
 /// With more ranks than this, like ones are grouped.
+const FEW: usize = 4;
+const UNEVEN: f64 = 1.2;
 const MAX_LISTED: usize = 16;
 const MAX_ODD: usize = 10;
 const MAX_PATHS: usize = 5;
@@ -59,8 +61,11 @@ impl Across {
             format!("{name} {}", seconds.map_or("unknown".into(), time))
         };
         let slowest = seconds.max_rank.map(|rank| format!(" on rank {rank}")).unwrap_or_default();
-        paragraph("Region: ", &(paths.join(" + ") + side))
-            + &paragraph("Time:   ", &(figures.map(figure).join(", ") + &slowest))
+        let times = match figures.map(|figure| figure.1) {
+            [None, None, Some(lone), None] => format!("{}, the log's only figure", time(lone)),
+            _ => figures.map(figure).join(", ") + &slowest,
+        };
+        paragraph("Region: ", &(paths.join(" + ") + side)) + &paragraph("Time:   ", &times)
     }
 
     /// Ranks grouped by their time. The odd ones get no say in the width of the usual ones' groups.
@@ -149,16 +154,24 @@ impl Across {
             [("above", true), ("below", false)].into_iter().filter_map(side).collect();
         let waits =
             self.by_rank.iter().all(|share| share.wait_seconds >= Some(0.9 * share.seconds));
-        match sides.is_empty() {
-            true => format!(
+        match Some(sides.join(" ")).filter(|sides| !sides.is_empty()).or_else(|| self.extremes()) {
+            None => format!(
                 "Of {}, none stands apart from the rest.",
                 counted(self.by_rank.len() as u64, "rank")
             ),
-            false if waits => {
-                sides.join(" ") + " This is waiting: a rank with little of it came late."
-            }
-            false => sides.join(" "),
+            Some(who) if waits => who + " This is waiting: a rank with little of it came late.",
+            Some(who) => who,
         }
+    }
+
+    /// Among a few ranks there is no crowd to stand apart from, however they differ.
+    fn extremes(&self) -> Option<String> {
+        let by_time = |a: &&Share, b: &&Share| a.seconds.total_cmp(&b.seconds);
+        let (least, most) =
+            (self.by_rank.iter().min_by(by_time)?, self.by_rank.iter().max_by(by_time)?);
+        let longer = time(most.seconds - least.seconds);
+        (self.by_rank.len() <= FEW && most.seconds > UNEVEN * least.seconds)
+            .then(|| format!("Rank {} takes {longer} longer than rank {}.", most.rank, least.rank))
     }
 
     /// The waiting that ranks caused here or inside.

@@ -134,3 +134,16 @@ fn a_killed_run_is_read_at_the_last_report_that_all_ranks_have() {
         &["only 62 ranks of 64", "iteration 100 is the last that all have"],
     );
 }
+
+#[test]
+fn a_file_that_is_cut_inside_a_legend_says_so() {
+    let csv = text_of("cactus-alltimers/AllTimers.csv");
+    let cut = &csv[..csv.find("main/Evolve").unwrap()];
+    assert!(warnings(&read(cut)).contains("cut short before any figure: line 3"));
+    assert!(why_not(csv.lines().next().unwrap()).contains("cut short"));
+    assert!(!warnings(&read(&csv)).contains("cut short"));
+
+    let text = text_of("cactus-alltimers/AllTimers.txt");
+    let legend: String = text.split_inclusive('\n').take_while(|l| l.starts_with('#')).collect();
+    assert!(warnings(&read(text + &legend)).contains("cut short before any figure"));
+}

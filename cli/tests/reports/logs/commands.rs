@@ -185,8 +185,10 @@ fn a_region_has_a_table_of_ranks_in_every_log_that_has_ranks() {
     assert_eq!(main["by_rank"].as_array().unwrap().len(), 2);
 
     fs::write(folder.path("flame"), "flow 1\nflow;solve 6000000\nmove;solve 2000000\n").unwrap();
-    folder
-        .assert_says("report --region solve flame", &["mean 8.00 s", "no figures of single ranks"]);
+    folder.assert_says(
+        "report --region solve flame",
+        &["8.00 s, the log's only figure", "no figures of single ranks"],
+    );
 }
 
 #[test]
