@@ -130,7 +130,7 @@ tarball_on_an_old_system() {
     "$gnu-gcc" "${strict[@]}" -std=c99 opt/share/stagelog/examples/c/heat.c -o heat \
         "${linked[@]}" "${with_mpi[@]}"
     "$gnu-g++" "${strict[@]}" -std=c++98 -x c++ "$GIVEN/misuse.c" -o misuse "${linked[@]}"
-    "$gnu-gcc" "${strict[@]}" -std=c99 "$GIVEN/old_system.c" -pthread -o old_system
+    "$gnu-gcc" "${strict[@]}" -std=c99 "$GIVEN/old_system.c" -fPIE -pie -pthread -o old_system
     "$gnu-gfortran.bin" "${strict[@]}" -std=f2003 -c opt/include/stagelog.f90
 
     prints 'peak 0.820842' "${old[@]}" "${mpiexec[@]}" /heat

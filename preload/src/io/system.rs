@@ -9,11 +9,14 @@ hooks! { HOOKS;
         "read": read __read_chk,
         "pread": pread pread64 __pread_chk __pread64_chk,
         "readv": readv,
-        "preadv": preadv preadv64 preadv2 preadv64v2,
+        "preadv": preadv preadv64,
         "write": write,
         "pwrite": pwrite pwrite64,
         "writev": writev,
-        "pwritev": pwritev pwritev64 pwritev2 pwritev64v2,
+        "pwritev": pwritev pwritev64;
+    moving_if_present(0) =>
+        "preadv": preadv2 preadv64v2,
+        "pwritev": pwritev2 pwritev64v2,
         "copy_file_range": copy_file_range;
     moving(1) => "sendfile": sendfile sendfile64;
     waiting(0) =>
@@ -36,6 +39,17 @@ unsafe extern "C-unwind" fn moving(hook: &'static Hook, frame: &Frame) -> usize 
     let bytes = |result: usize| (result as isize).max(0) as u64;
     // SAFETY: the arguments are the caller's.
     unsafe { hook.call(frame.words(), counts(frame.int(hook.file)), bytes) }
+}
+
+/// Before 2.27 glibc lacks these. Programs that test for one, as Rust's do, find the hook instead,
+/// and are ready for a kernel that lacks it too.
+unsafe extern "C-unwind" fn moving_if_present(hook: &'static Hook, frame: &Frame) -> usize {
+    if hook.real.get().is_none() {
+        errno::set_errno(errno::Errno(libc::ENOSYS));
+        return -1_isize as usize;
+    }
+    // SAFETY: this is a handler too.
+    unsafe { moving(hook, frame) }
 }
 
 unsafe extern "C-unwind" fn waiting(hook: &'static Hook, frame: &Frame) -> usize {
