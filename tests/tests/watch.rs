@@ -21,7 +21,9 @@ fn it_shows_where_a_hung_job_is_and_ends_once_the_job_is_killed() {
     }
     running.kill();
     running.wait();
-    assert_eq!(lines.filter(|line| line.starts_with("UNFINISHED: the run")).count(), 1);
+    // The job may have written once more before it was killed.
+    let notice = lines.filter(|line| line.starts_with("UNFINISHED: the run")).last().unwrap();
+    assert!(notice.contains("did not finish (killed"), "{notice}");
     assert!(watch.wait().unwrap().success());
 }
 
