@@ -57,6 +57,8 @@ pub fn build_command() -> Result<PathBuf> {
 }
 
 fn once(stagelog: &Path, folder: &Path, line: &str) -> Result<Cost> {
+    // A child starts with this process's peak memory as its own, unless that is reset.
+    std::fs::write("/proc/self/clear_refs", "5")?;
     let start = Instant::now();
     let mut command = Command::new(stagelog);
     let mut child =
