@@ -136,7 +136,9 @@ fn one_rank_of_the_widest_run_is_read_within_the_caps() {
 
 #[test]
 fn a_real_run_without_rank_0_gives_the_others_to_every_command() {
-    let (job, bench) = (Job::new(Mpi::OpenMpi, 3, "known").run(), bench());
+    // Long enough for the readers' windows of time.
+    let job = Job::new(Mpi::OpenMpi, 3, "known").args(["--solve-ms", "40"]);
+    let (job, bench) = (job.env("STAGELOG_INTERVAL", "100ms").run(), bench());
     let run = &job.runs()[0];
     let file = run.join("rank-00000.stagelog");
     let mut bytes = fs::read(&file).unwrap();
