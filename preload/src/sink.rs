@@ -33,6 +33,11 @@ pub fn end(name: u32) -> bool {
 }
 
 #[inline(always)]
+pub fn begin_call(name: u32) {
+    if is_own() { table::begin_call_here(name) } else { (get().begin)(name) }
+}
+
+#[inline(always)]
 pub fn end_call(name: u32, call: Call) {
     if is_own() { table::end_call_here(name, call) } else { (get().end_call)(name, &{ call }) }
 }

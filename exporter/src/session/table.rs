@@ -207,6 +207,15 @@ extern "C" fn end_call(name: u32, call: &Call) {
     end_call_here(name, *call);
 }
 
+/// This copy's [`Recorder::begin_call`], to be inlined.
+#[inline(always)]
+pub fn begin_call_here(name: u32) {
+    with_recorder(
+        #[inline(always)]
+        |recorder| recorder.begin_call(Name::from_bits(name)),
+    );
+}
+
 /// This copy's [`Table::end_call`], to be inlined.
 #[inline(always)]
 pub fn end_call_here(name: u32, call: Call) {

@@ -163,6 +163,12 @@ impl Thread {
 
     #[inline(always)]
     pub fn enter(&mut self, entry: Entry) {
+        self.enter_at(entry, None);
+    }
+
+    /// As [`Self::enter`], with the clock if it has just been read.
+    #[inline(always)]
+    pub fn enter_at(&mut self, entry: Entry, ticks: Option<u64>) {
         let parent = self.innermost(entry.parent);
         let node = self.child(parent, entry.name);
         if entry.first {
@@ -174,7 +180,7 @@ impl Thread {
         if node.entries() >= node.due.get() || self.keeper.is_keeping() || entry.linked {
             return self.enter_slowly(node, entry.key, entry.first);
         }
-        let start = self.switch_to(node);
+        let start = self.switch_at(node, ticks.unwrap_or_else(|| self.clock.ticks()));
         node.entered_at.set(start);
         let deadline = start + node.patience.get();
         self.stack.push(Frame { node, key: entry.key, start, deadline });
@@ -216,7 +222,12 @@ impl Thread {
     /// Moves the thread's time to `node`, and gives the tick at which it did.
     #[inline(always)]
     pub fn switch_to(&mut self, node: &'static Node) -> u64 {
-        let now = self.clock.ticks().max(self.last);
+        self.switch_at(node, self.clock.ticks())
+    }
+
+    #[inline(always)]
+    fn switch_at(&mut self, node: &'static Node, ticks: u64) -> u64 {
+        let now = ticks.max(self.last);
         self.laps.switch(self.running, now - self.last, node);
         self.last = now;
         self.running.self_ticks.stop(now);

@@ -3,9 +3,21 @@
 use super::Recorder;
 use crate::record::attach;
 use crate::record::sites::{Call, Namer};
+use crate::record::thread::Entry;
 use crate::regions::Name;
 
 impl Recorder {
+    /// As [`Recorder::begin`], for a call that follows at once. Reading the clock waits for all that
+    /// is before it, so here it comes first, and finding the region overlaps with the call.
+    #[inline(always)]
+    pub fn begin_call(&self, name: Name) {
+        attach::with(
+            &self.shared,
+            #[inline(always)]
+            |thread| thread.enter_at(Entry::name(name), Some(thread.clock.ticks())),
+        );
+    }
+
     /// As [`Recorder::end`], for a call that moved something or has a site.
     #[inline(always)]
     pub fn end_call(&self, name: Name, call: Call) {

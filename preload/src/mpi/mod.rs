@@ -172,7 +172,7 @@ unsafe extern "C-unwind" fn timed(hook: &'static Hook, frame: &Frame) -> usize {
         } else {
             region.name()
         };
-        sink::begin(name);
+        sink::begin_call(name);
         // SAFETY: the arguments are the caller's, but for a status that outlives the call.
         let result = unsafe { hook.forward(frame) };
         // Only a call that succeeded has shown its handles to be valid.
