@@ -89,10 +89,24 @@ impl Prometheus {
     pub fn api(&self, call: &str, arguments: &[(&str, &str)]) -> Value {
         let query =
             form_urlencoded::Serializer::new(String::new()).extend_pairs(arguments).finish();
-        let reply = get(self.0.port, &format!("/api/v1/{call}?{query}")).unwrap();
+        let reply = wait_for("a pause in compaction", || {
+            self.undisturbed(&format!("/api/v1/{call}?{query}"))
+        });
         let mut reply: Value = serde_json::from_str(&reply).expect(&reply);
         assert_eq!(reply["status"], "success", "{arguments:?}: {reply}");
         reply["data"].take()
+    }
+
+    /// A page, unless a compaction overtook the query. Before Prometheus 2.49, such a query can
+    /// fail, or miss samples that arrived out of order. Any push of hours starts a compaction.
+    fn undisturbed(&self, path: &str) -> Option<String> {
+        let reloads_of_blocks = || {
+            let own = get(self.0.port, "/metrics").unwrap();
+            own.lines().find(|it| it.starts_with("prometheus_tsdb_reloads_total")).map(String::from)
+        };
+        let before = reloads_of_blocks();
+        let reply = get(self.0.port, path).unwrap();
+        (!reply.contains("cannot populate chunk") && reloads_of_blocks() == before).then_some(reply)
     }
 
     /// Every sample that the ranks sent in the last 30 days, by its series's labels.
