@@ -98,7 +98,7 @@ fn gain(rig: &Rig, program: &Path, order: &str, title: &str) -> Result<f64> {
     }
     plain.finish().and(profiled.finish())?;
     let gains: Vec<f64> = rounds.iter().map(|(plain, profiled)| profiled - plain).collect();
-    let plain = rounds.iter().map(|(plain, _)| plain).sum::<f64>() / ROUNDS as f64;
+    let plain = mean(&rounds.iter().map(|round| round.0).collect::<Vec<_>>());
     let gain = mean(&gains);
     let [low, high] = [0.25, 0.75].map(|part| quantile(&gains, part));
     println!("{title:46}{plain:9.1}{gain:9.1}  {low:.1}-{high:.1}");

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
+use stagelog::identity::run_name;
 use stagelog::run::{MAGIC, OpenError, Run};
 use stagelog::settings::Settings;
 use stagelog::summary::Summary;
@@ -95,7 +96,7 @@ pub fn default_folder() -> anyhow::Result<PathBuf> {
 pub fn named(name: &Path) -> PathBuf {
     let listed = |name: &Path| Some(default_folder().ok()?.join(name)).filter(|run| run.is_dir());
     let Some(run) = listed(name).filter(|_| !name.exists()) else { return name.into() };
-    let relaunches = (2..).map(|launch| format!("{}-{launch}", name.display()));
+    let relaunches = (2..).map(|launch| run_name(&name.to_string_lossy(), launch));
     if let Some(latest) = relaunches.take_while(|name| listed(name.as_ref()).is_some()).last() {
         stagelog::health::warn(format!(
             "{name:?} is the first launch under that name; the latest is {latest:?}"

@@ -38,6 +38,11 @@ struct Namesakes<'a> {
     known: BTreeMap<u32, Option<Marker>>,
 }
 
+/// The run of the `number`th launch under one name, counted from 1.
+pub fn run_name(name: &str, number: u32) -> String {
+    if number == 1 { name.to_owned() } else { format!("{name}-{number}") }
+}
+
 /// Reserves this rank's file, and gives the identity with the name of the directory that has it.
 pub(super) fn claim(folder: &Path, identity: Identity, key_repeats: bool) -> io::Result<Identity> {
     fs::create_dir_all(folder)?;
@@ -89,20 +94,16 @@ impl<'a> Namesakes<'a> {
         Ok(namesakes)
     }
 
-    fn name_of(&self, number: u32) -> String {
-        if number == 1 { self.name.to_owned() } else { format!("{}-{number}", self.name) }
-    }
-
     fn number_of(&self, name: &str) -> Option<u32> {
         let number = match name.strip_prefix(self.name)? {
             "" => 1,
             suffix => suffix.strip_prefix('-')?.parse().ok()?,
         };
-        (self.name_of(number) == name).then_some(number)
+        (run_name(self.name, number) == name).then_some(number)
     }
 
     fn look_at(&mut self, number: u32) {
-        self.known.insert(number, Marker::read(&self.folder.join(self.name_of(number))));
+        self.known.insert(number, Marker::read(&self.folder.join(run_name(self.name, number))));
     }
 
     /// Each one's repeat and name, oldest first.
@@ -110,7 +111,7 @@ impl<'a> Namesakes<'a> {
         let markers = self.known.iter().filter_map(|(&number, marker)| Some((number, (*marker)?)));
         let mut runs: Vec<_> = markers
             .filter(|(_, marker)| marker.key == key)
-            .map(|(number, marker)| (marker.repeat, self.name_of(number)))
+            .map(|(number, marker)| (marker.repeat, run_name(self.name, number)))
             .collect();
         runs.sort();
         runs
@@ -119,7 +120,7 @@ impl<'a> Namesakes<'a> {
     /// Makes a directory under the first free name, or learns who was quicker.
     fn add(&mut self, marker: Marker) -> io::Result<()> {
         let number = (1..u32::MAX).find(|number| !self.known.contains_key(number)).unwrap_or(1);
-        let target = self.folder.join(self.name_of(number));
+        let target = self.folder.join(run_name(self.name, number));
         let draft = self.folder.join(format!(".new-{:016x}", fresh_number()));
         fs::create_dir(&draft)?;
         let Err(error) = marker.write(&draft).and_then(|()| fs::rename(&draft, &target)) else {

@@ -14,6 +14,7 @@ mod tests;
 
 use prost::Message;
 
+pub use directory::run_name;
 pub use launch::{Launch, MAX_RANKS};
 
 /// One rank of one run. Run files store it as it is.

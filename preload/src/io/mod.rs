@@ -69,14 +69,13 @@ impl Hook {
 
 #[inline(always)]
 fn timed<R: Copy>(region: &Region, call: impl FnOnce() -> R, bytes: impl FnOnce(R) -> u64) -> R {
-    let sink = sink::get();
     let name = keeping_errno(|| {
         let name = region.name();
-        (sink.begin)(name);
+        sink::begin_call(name);
         name
     });
     let result = call();
-    keeping_errno(|| (sink.end_call)(name, &Call { bytes: bytes(result), ..Call::default() }));
+    keeping_errno(|| sink::end_call(name, Call { bytes: bytes(result), ..Call::default() }));
     result
 }
 

@@ -8,9 +8,11 @@ use stagelog::summary::{Summary, Thread, quotient};
 
 use super::{Across, Share};
 
-/// With more ranks than this, like ones are grouped.
+/// Up to this many ranks none can stand out as odd, so the slowest is named instead.
 const FEW: usize = 4;
+/// The least ratio of their slowest to their fastest that is worth naming.
 const UNEVEN: f64 = 1.2;
+/// With more ranks than this, like ones are grouped.
 const MAX_LISTED: usize = 16;
 const MAX_ODD: usize = 10;
 const MAX_PATHS: usize = 5;
