@@ -4,7 +4,7 @@
 .PHONY: soak soak-logs soak-runs soak-spans soak-memcheck
 
 PYTHON = cd dashboards && ../.tools/venv/bin/python -B
-SHELL_SCRIPTS = .ci/run scripts/* tests/ssh tests/stand-ins fuzz/run fuzz/instrument*
+SHELL_SCRIPTS = .ci/run scripts/* tests/slurm tests/ssh tests/stand-ins fuzz/run fuzz/instrument*
 SHELL_SCRIPTS += tests/install/run tests/install/*.sh
 NODE_TOOLS = .tools/node/node_modules/.bin
 
@@ -19,11 +19,12 @@ test:
 	cargo test --locked --package stagelog --no-default-features --lib export::wanted
 	$(PYTHON) -m generator test
 
-# `stagelog run` on conda-forge's PETSc 3.26, MPICH 3.4 and 5, Open MPI 5 and mpi4py, and as installed.
+# `stagelog run` on conda-forge's PETSc 3.26, MPICH 3.4 and 5, Open MPI 5 and mpi4py, as installed,
+# and in a Slurm cluster of its own.
 test-matrix:
 	@scripts/setup matrix
 	cargo install --quiet --locked --force --path cli --root .tools/installed
-	cargo test --locked --package stagelog-tests --features matrix --test matrix
+	cargo test --locked --package stagelog-tests --features matrix --test matrix --test slurm
 
 # Each way to install, in an empty home folder and without the checkout.
 test-install: dist

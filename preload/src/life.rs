@@ -184,8 +184,8 @@ extern "C" fn sign_off() {
             stagelog::health::warn(format_args!(
                 "nothing was recorded in {}. Unless a rank has said why, no process of the command \
                  reached MPI, PETSc or stagelog in a shared library. A static MPI cannot be hooked, \
-                 a script must not unset LD_PRELOAD, and a serial program needs `stagelog run --` \
-                 right before it, inside any script or launcher.",
+                 a script must not unset LD_PRELOAD, nor `srun --export` leave it out, and a serial \
+                 program needs `stagelog run --` right before it, inside any script or launcher.",
                 folder.display()
             ));
         }

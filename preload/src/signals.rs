@@ -7,7 +7,7 @@ use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::SeqCst};
 
 use libc::{SIG_DFL, SIG_ERR, SIG_IGN};
-use stagelog::table::{Delivery, ENDING_SIGNALS};
+use stagelog::table::{Delivery, asks_to_end};
 
 use crate::real::{self, Real};
 use crate::sink;
@@ -68,7 +68,7 @@ pub fn take_over() -> bool {
 fn is_relayed(signal: c_int, handler: usize) -> bool {
     let matters = match handler {
         SIG_IGN | SIG_ERR => false,
-        SIG_DFL => ENDING_SIGNALS.contains(&signal),
+        SIG_DFL => asks_to_end(signal, handler),
         _ => handler != relay_address(),
     };
     matters && OWNER.load(SeqCst) != 0 && OWNER.load(SeqCst) == std::process::id()

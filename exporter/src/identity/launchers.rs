@@ -153,7 +153,8 @@ fn slurm(settings: &Settings) -> Option<Launcher> {
     let launcher = read(settings, "Slurm", names)?;
     let step = number(settings, "SLURM_STEP_ID").or(launcher.ranks.map(|_| 0))?;
     // An `srun` inside that shell passes the variable on to its tasks, but not the terminal.
-    let in_shell = settings.text("SLURM_PTY_PORT").is_some() && io::stdin().is_terminal();
+    let has_pty = settings.text("SLURM_PTY_PORT").is_some() && io::stdin().is_terminal();
+    let in_shell = has_pty && number(settings, "SLURM_TASK_PID") != Some(std::process::id());
     if step >= SLURM_SPECIAL_STEPS || (in_shell && launcher.rank == 0) {
         return None;
     }

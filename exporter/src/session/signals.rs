@@ -9,7 +9,14 @@ use libc::{SIG_DFL, SIG_IGN, SIGINT, SIGTERM, sigaction};
 use super::rescue;
 
 /// How a scheduler and a terminal end a program.
-pub const ENDING_SIGNALS: [c_int; 2] = [SIGTERM, SIGINT];
+pub(super) const ENDING_SIGNALS: [c_int; 2] = [SIGTERM, SIGINT];
+/// How they warn of an end. These kill by default, but a handler may take them for anything.
+const WARNING_SIGNALS: [c_int; 4] = [libc::SIGUSR1, libc::SIGUSR2, libc::SIGXCPU, libc::SIGHUP];
+
+/// Whether the run is to be saved before the signal goes to this handler.
+pub fn asks_to_end(signal: c_int, handler: usize) -> bool {
+    ENDING_SIGNALS.contains(&signal) || handler == SIG_DFL && WARNING_SIGNALS.contains(&signal)
+}
 
 /// A handler of either kind: one that takes only the signal ignores the rest.
 type Handler = unsafe extern "C-unwind" fn(c_int, *mut c_void, *mut c_void);
@@ -43,7 +50,7 @@ pub(super) unsafe extern "C-unwind" fn deliver(delivery: &Delivery) {
     let is_chained = is_in_handler() && HANDLING.get().1 == signal;
     let frame = std::ptr::from_ref(delivery).addr();
     let outer = HANDLING.replace((frame, if is_blocked(signal) { signal } else { 0 }));
-    let saved = is_chained || !ENDING_SIGNALS.contains(&signal) || rescue::save();
+    let saved = is_chained || !asks_to_end(signal, handler) || rescue::save();
     errno::set_errno(errno);
     match handler {
         SIG_IGN => {}

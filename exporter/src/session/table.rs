@@ -13,7 +13,7 @@ use stagelog_layer::snapshot::Kind;
 pub use stagelog_layer::{Call, print_to_stderr};
 use stagelog_layer::{Name, Recorder, apart, is_apart, is_muted};
 
-pub use super::signals::{Delivery, ENDING_SIGNALS};
+pub use super::signals::{Delivery, asks_to_end};
 use super::{process, rescue, signals};
 use crate::barrier::Collective;
 use crate::settings::SettingError;

@@ -66,6 +66,16 @@ fn it_says_why_nothing_was_recorded() {
 }
 
 #[test]
+fn a_folder_that_cannot_be_written_is_the_only_warning() {
+    let read_only = "mkdir stagelog-runs; mount -t tmpfs -o ro none stagelog-runs; exec \"$@\"";
+    let stack = Stack::debian(Mpi::Mpich);
+    let program = stack.build("late.c");
+    let job = stack.job(1, &program.path()).profiled().under(["sh", "-ec", read_only, "sh"]);
+    let stderr = job.under(["unshare", "--mount", "--map-root-user"]).run().stderr;
+    assert!(matches!(warnings(&stderr)[..], [only] if only.contains("Read-only")), "{stderr}");
+}
+
+#[test]
 fn a_bad_setting_or_command_is_an_error_before_anything_runs() {
     let touch = || Job::serial("/usr/bin/touch").args(["ran"]).profiled();
     let missing = Job::serial("/bin/true").under(["no-such-command"]).profiled();

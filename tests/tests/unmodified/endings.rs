@@ -71,9 +71,21 @@ fn a_serial_program_has_a_run_while_it_lives_and_when_a_signal_ends_it() {
     let live = sleep().env("STAGELOG_INTERVAL", "50ms").start();
     assert_eq!(wait_for("a run", || live.report())["job"], "sleep");
 
-    let script = "open F, '>f'; syswrite F, 'four'; kill TERM => $$; sleep 1000";
-    let job = Job::serial("/usr/bin/perl").args(["-e", script]).profiled().start().wait();
-    assert_eq!(job.status.signal(), Some(libc::SIGTERM));
-    let report = job.report();
-    assert!(report["finished"] == false && report.region(&["write"])["bytes"]["sum"] == 4);
+    for signal in [libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2, libc::SIGXCPU, libc::SIGHUP] {
+        let script = format!("open F, '>f'; syswrite F, 'four'; kill {signal} => $$; sleep 1000");
+        let job = Job::serial("/usr/bin/perl").args(["-e", &script]).profiled();
+        // The tests themselves may run under `nohup`.
+        let job = job.under(["env", "--default-signal"]).start().wait();
+        assert_eq!(job.status.signal(), Some(signal));
+        let report = job.report();
+        assert!(report["finished"] == false && report.region(&["write"])["bytes"]["sum"] == 4);
+    }
+}
+
+#[test]
+fn a_warning_that_the_program_handles_writes_nothing() {
+    let script = "$SIG{USR1} = sub { print 'handled' }; kill USR1 => $$; print glob '*/*/rank*'";
+    let job = Job::serial("/usr/bin/perl").args(["-e", script]).env("STAGELOG_INTERVAL", "1h");
+    let job = job.profiled().run();
+    assert_eq!((&*job.stdout, &job.report()["finished"]), ("handled", &true.into()));
 }
