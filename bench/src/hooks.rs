@@ -121,8 +121,9 @@ fn whole(rig: &Rig, gains: &Gains, title: &str, words: &[&str]) -> Result<()> {
     for pair in 0..PAIRS {
         let name = format!("{}-{pair}", title.replace(|c: char| !c.is_alphanumeric(), ""));
         let directory = rig.scratch().join("runs").join(&name);
-        let (plain, _) = watch(&mut launch(false)?, &directory)?;
-        let (wall, threads) = watch(launch(true)?.env("STAGELOG_RUN", name), &directory)?;
+        // Watching takes CPU time from the ranks, so the timed runs are not watched.
+        let (plain, wall) = (wall_seconds(launch(false)?)?, wall_seconds(launch(true)?)?);
+        let threads = threads_seconds(launch(true)?.env("STAGELOG_RUN", name), &directory)?;
         let summary = Summary::of(&Run::open(&directory)?);
         let seconds = summary.seconds.mean.context("the run has no time")?;
         let (calls, nanos) = calls_and_their_cost(&summary, gains);
@@ -158,9 +159,14 @@ fn calls_and_their_cost(summary: &Summary, gains: &Gains) -> (f64, f64) {
     })
 }
 
-/// Wall seconds, and the CPU seconds of rank 0's stagelog threads, if it makes a run in `directory`.
-fn watch(command: &mut Command, directory: &Path) -> Result<(f64, f64)> {
+fn wall_seconds(mut command: Command) -> Result<f64> {
     let start = Instant::now();
+    ensure!(command.status()?.success(), "{command:?} failed");
+    Ok(start.elapsed().as_secs_f64())
+}
+
+/// The CPU seconds of rank 0's stagelog threads, in a command that makes its run in `directory`.
+fn threads_seconds(command: &mut Command, directory: &Path) -> Result<f64> {
     let mut job = command.spawn()?;
     let (mut pid, mut threads) = (None, HashMap::new());
     while job.try_wait()?.is_none() {
@@ -177,7 +183,7 @@ fn watch(command: &mut Command, directory: &Path) -> Result<(f64, f64)> {
         std::thread::sleep(Duration::from_millis(10));
     }
     ensure!(job.wait()?.success(), "{command:?} failed");
-    Ok((start.elapsed().as_secs_f64(), threads.values().sum::<f64>() / 1e9))
+    Ok(threads.values().sum::<f64>() / 1e9)
 }
 
 /// The kernel frees a program's memory on whichever thread exits last, which takes as long without
