@@ -62,7 +62,7 @@ metrics! {
     FLOPS: "stagelog_flops_total", Counter, "flops", PLACE,
         "Hand-counted floating-point operations, with the regions inside left out.";
     BYTES: "stagelog_bytes_total", Counter, "bytes", PLACE,
-        "Hand-counted bytes, with the regions inside left out.";
+        "Bytes counted by hand, in messages and in files, with the regions inside left out.";
     COUNTER: "stagelog_counter_total", Counter, "counts", &["thread", "stage", "event", "counter"],
         "A performance counter, with the regions inside left out. It may be an estimate.";
     ENERGY: "stagelog_energy_joules_total", Counter, "joules", PLACE,

@@ -1,7 +1,9 @@
 //! Sends the queue in batches, in which no span goes before its parent.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use opentelemetry_proto::tonic::trace::v1::Span;
 use parking_lot::Mutex;
@@ -16,7 +18,11 @@ use crate::export::Context;
 use crate::export::net::{Failure, Verdict, with_retries};
 
 /// As a message, a span takes over a kilobyte.
-const MOST_SPANS_A_REQUEST: usize = 256;
+const SPANS_A_REQUEST: usize = 256;
+/// Over a slow link, round trips would use up the time at exit. So there it spends that memory.
+const SPANS_A_REQUEST_FROM_AFAR: usize = 1024;
+/// A link that takes longer may be narrow as well, and a larger request could time out.
+const ROUND_TRIP_FROM_AFAR: Range<Duration> = Duration::from_millis(50)..Duration::from_secs(1);
 /// Each takes some 200 bytes.
 const MOST_STAND_INS: usize = 4096;
 
@@ -30,7 +36,10 @@ pub struct Relay {
     ready: VecDeque<Span>,
     /// Spans taken from `ready` for the request under way.
     in_flight: usize,
-    spans_a_request: usize,
+    /// Going by the latest request.
+    is_far: bool,
+    /// Falls with each request that the receiver finds too large.
+    receivers_limit: usize,
     /// Encoded, for the roots that were lost and that other ranks' spans need.
     stand_ins: Vec<Vec<u8>>,
     context: Context,
@@ -50,7 +59,8 @@ impl Relay {
             arrivals,
             ready: VecDeque::new(),
             in_flight: 0,
-            spans_a_request: MOST_SPANS_A_REQUEST,
+            is_far: false,
+            receivers_limit: usize::MAX,
             stand_ins: Vec::new(),
             context,
         }
@@ -71,7 +81,9 @@ impl Relay {
         while self.fill().await {
             let batch = self.next_batch();
             self.in_flight = batch.len();
+            let start = Instant::now();
             let (sent, batch) = self.send(batch).await;
+            self.is_far = sent.is_ok() && ROUND_TRIP_FROM_AFAR.contains(&start.elapsed());
             was_down = sent.as_ref().is_err_and(Failure::may_pass);
             match sent {
                 Ok(rejected) => {
@@ -95,7 +107,7 @@ impl Relay {
 
     /// Readies a request's worth of spans if there are that many. False once all have been sent.
     async fn fill(&mut self) -> bool {
-        while self.ready.len() < self.spans_a_request {
+        while self.ready.len() < self.spans_a_request() {
             let next = self.queue.lock().take();
             match next {
                 Some(span) => self.ready.push_back(span),
@@ -108,12 +120,17 @@ impl Relay {
 
     fn next_batch(&mut self) -> Vec<Span> {
         let mut bytes = 0;
-        let fitting = self.ready.iter().take(self.spans_a_request).take_while(|span| {
+        let fitting = self.ready.iter().take(self.spans_a_request()).take_while(|span| {
             bytes += span.encoded_len();
             bytes <= MOST_BYTES_A_REQUEST
         });
         let count = fitting.count().max(1);
         self.ready.drain(..count).collect()
+    }
+
+    fn spans_a_request(&self) -> usize {
+        let wanted = if self.is_far { SPANS_A_REQUEST_FROM_AFAR } else { SPANS_A_REQUEST };
+        wanted.min(self.receivers_limit)
     }
 
     /// Gives the batch back.
@@ -127,11 +144,11 @@ impl Relay {
     fn recover(&mut self, failure: Failure, batch: Vec<Span>) -> Result<(), Failure> {
         match failure.verdict {
             Verdict::TooLarge if batch.len() > 1 => {
-                self.spans_a_request = batch.len() / 2;
+                self.receivers_limit = batch.len() / 2;
                 batch.into_iter().rev().for_each(|span| self.ready.push_front(span));
                 return Ok(());
             }
-            Verdict::TooLarge => self.spans_a_request = MOST_SPANS_A_REQUEST,
+            Verdict::TooLarge => self.receivers_limit = usize::MAX,
             Verdict::Refused => {}
             _ if self.context.closing.deadline().is_some() => return Err(failure),
             _ => {}
@@ -155,7 +172,7 @@ impl Relay {
     /// The roots that they stand for have been counted as lost.
     async fn send_stand_ins(&mut self) {
         while !self.stand_ins.is_empty() {
-            let next = ..self.stand_ins.len().min(self.spans_a_request);
+            let next = ..self.stand_ins.len().min(self.spans_a_request());
             let batch = self.stand_ins[next].iter().flat_map(|bytes| Span::decode(&bytes[..]));
             if self.send(batch.collect()).await.0.is_err_and(|failure| failure.may_pass()) {
                 return;
