@@ -34,6 +34,8 @@ struct Plan {
     process_id: u32,
     columns: Vec<Column>,
     sources: Vec<Source>,
+    /// The column of migrations, be it from perf or from `/proc`.
+    migrations: Option<usize>,
     /// A bit for each column that some thread could not open, and the first such error.
     lacking: AtomicU64,
     lacking_why: OnceLock<String>,
@@ -75,10 +77,13 @@ impl Counters {
         let opener =
             Opener { sysfs, threads: usage::all_threads(), circumstances: OnceLock::new() };
         let (mut columns, mut sources, mut families) = (Vec::new(), Vec::new(), Vec::new());
-        let mut unavailable = Vec::new();
+        let (mut unavailable, mut migrations) = (Vec::new(), None);
         for wanted in &choice.wanted {
             match wanted.source.clone().and_then(|source| opener.open(source)) {
                 Ok((source, family)) => {
+                    if matches!(wanted.source, Ok(Source::Software(Software::Migrations))) {
+                        migrations = Some(columns.len());
+                    }
                     let scales_with_time = scales_with_time(&source);
                     columns.push(Column { name: wanted.name.clone(), scales_with_time });
                     sources.push(source);
@@ -88,8 +93,8 @@ impl Counters {
             }
         }
         let process_id = std::process::id();
-        let plan =
-            Plan { process_id, columns, sources, lacking: 0.into(), lacking_why: OnceLock::new() };
+        let (lacking, lacking_why) = Default::default();
+        let plan = Plan { process_id, columns, sources, migrations, lacking, lacking_why };
         let process = (!choice.wanted.is_empty()).then(|| Process::new(&plan, families));
         Self { plan: Arc::new(plan), process: process.map(Mutex::new).map(Arc::new), unavailable }
     }

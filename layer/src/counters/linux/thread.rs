@@ -19,7 +19,7 @@ pub struct ThreadCounters {
     io: Option<ProcFile>,
     own_reads: Arc<AtomicU64>,
     sched: Option<ProcFile>,
-    /// The switches at the last read of `sched`, and the migrations that it gave.
+    /// The switches at this thread's own last reading, and the migrations by then.
     migrations: (f64, f64),
 }
 
@@ -73,23 +73,26 @@ impl ThreadCounters {
             let is_caller = on_own_thread || usage::this_thread() == self.thread;
             usage.bytes = io.bytes(&self.own_reads, is_caller);
         }
-        usage.migrations = self.migrations(usage.get(Software::Switches));
+        // A running thread that has not been switched out has not moved, which saves a slow read.
+        let switches = if on_own_thread { usage.get(Software::Switches) } else { f64::NAN };
+        let unmoved = (switches == self.migrations.0).then_some(self.migrations.1);
+        if let Some(sched) = &self.sched {
+            usage.migrations = unmoved.unwrap_or_else(|| sched.figures([migrations::FIGURE])[0]);
+        }
         for (column, (source, tally)) in self.plan.sources.iter().zip(&mut self.tallies).enumerate()
         {
             (reading.counts[column], reading.estimates[column]) = match (source, tally) {
                 (Source::Software(what), _) => (usage.get(*what), 0),
-                (_, Some(tally)) => tally.read(on_own_thread),
+                (_, Some(tally)) => match unmoved.filter(|_| Some(column) == self.plan.migrations) {
+                    Some(count) => (count, 0),
+                    None => tally.read(on_own_thread),
+                },
                 (_, None) => (f64::NAN, 0),
             };
         }
-        reading
-    }
-
-    /// The file is slow to read, and a thread that has not been switched out has not moved.
-    fn migrations(&mut self, switches: f64) -> f64 {
-        if let Some(sched) = self.sched.as_ref().filter(|_| switches != self.migrations.0) {
-            self.migrations = (switches, sched.figures([migrations::FIGURE])[0]);
+        if let Some(column) = self.plan.migrations {
+            self.migrations = (switches, reading.counts[column]);
         }
-        self.migrations.1
+        reading
     }
 }
