@@ -8,6 +8,8 @@ mod footprint;
 mod foreign;
 mod hooks;
 mod logs;
+mod long_calls;
+mod programs;
 mod reports;
 mod rig;
 
@@ -31,6 +33,8 @@ enum Command {
         #[arg(default_value = "")]
         only: String,
     },
+    /// A begin and end around a long call, with its readings.
+    LongCalls,
     /// Counts and costs beside tracing-opentelemetry's, in a flood of spans to a slow backend.
     Flood,
     /// The time to start, a rank's memory, and a program of short stages.
@@ -69,6 +73,8 @@ enum Command {
     #[command(hide = true)]
     FloodWith { front: calls::Front },
     #[command(hide = true)]
+    LongCall { shape: long_calls::Shape },
+    #[command(hide = true)]
     Probe { probe: footprint::Probe },
 }
 
@@ -77,6 +83,8 @@ fn main() -> Result<()> {
         Some(Command::Contend { front }) => calls::contend(front),
         Some(Command::Probe { probe }) => footprint::probe(probe),
         Some(Command::Calls { only }) => calls::run(&Rig::new()?, &only),
+        Some(Command::LongCalls) => long_calls::run(&Rig::new()?),
+        Some(Command::LongCall { shape }) => long_calls::probe(shape),
         Some(Command::Flood) => flood::run(&Rig::new()?),
         Some(Command::FloodWith { front }) => flood::flood_with(front),
         Some(Command::Logs) => logs::run(&Rig::new()?),
@@ -96,6 +104,7 @@ fn main() -> Result<()> {
             export::scale(&rig, 1024)?;
             export::load(&rig)?;
             calls::run(&rig, "")?;
+            long_calls::run(&rig)?;
             flood::run(&rig)?;
             footprint::run(&rig)?;
             logs::run(&rig)?;

@@ -83,10 +83,12 @@ impl ThreadCounters {
         {
             (reading.counts[column], reading.estimates[column]) = match (source, tally) {
                 (Source::Software(what), _) => (usage.get(*what), 0),
-                (_, Some(tally)) => match unmoved.filter(|_| Some(column) == self.plan.migrations) {
-                    Some(count) => (count, 0),
-                    None => tally.read(on_own_thread),
-                },
+                (_, Some(tally)) => {
+                    match unmoved.filter(|_| Some(column) == self.plan.migrations) {
+                        Some(count) => (count, 0),
+                        None => tally.read(on_own_thread),
+                    }
+                }
                 (_, None) => (f64::NAN, 0),
             };
         }
