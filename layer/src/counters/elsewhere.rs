@@ -39,6 +39,10 @@ impl Counters {
         Reading::unknown()
     }
 
+    pub(crate) fn moved_bytes(&self) -> u64 {
+        0
+    }
+
     /// Does nothing.
     pub fn exclude_this_thread(&self) -> Excluded {
         Excluded(())
@@ -46,6 +50,10 @@ impl Counters {
 }
 
 impl ThreadCounters {
+    pub(crate) fn moved_bytes(&self) -> u64 {
+        0
+    }
+
     /// An empty reading.
     pub fn read(&mut self) -> Reading {
         Reading::unknown()

@@ -4,6 +4,7 @@
 
 mod choice;
 mod flops;
+pub mod io_watch;
 mod names;
 pub(crate) mod own_reads;
 pub(crate) mod pmu;
@@ -55,6 +56,8 @@ pub struct Reading {
     pub resident_bytes: u64,
     /// The most resident memory that the process has had; 0 as for `resident_bytes`.
     pub peak_bytes: u64,
+    /// A figure that moves with each byte read or written, if those are counted.
+    pub(crate) moved_bytes: u64,
     /// For each column, a figure that moves whenever its count takes in an estimate.
     estimates: [u32; MAX_COUNTERS],
 }

@@ -64,7 +64,13 @@ impl Sampler {
         let serves = |sample: &Sample| {
             sample.shares.is_some() == metered && age(sample) < instruments.long_ticks / 1000
         };
-        self.latest(scope).copied().filter(serves)
+        // Even that is time enough for a small read or write.
+        let moved_bytes = || match scope {
+            Scope::Process => Some(instruments.counters.moved_bytes()),
+            Scope::Thread => self.counters.as_ref().map(ThreadCounters::moved_bytes),
+        };
+        let has_all_bytes = |sample: &Sample| moved_bytes() == Some(sample.reading.moved_bytes);
+        self.latest(scope).copied().filter(serves).filter(has_all_bytes)
     }
 
     pub fn last_before(&self, scope: Scope, tick: u64) -> Option<&Sample> {
@@ -172,4 +178,32 @@ impl Sampler {
 pub(super) fn difference(before: &Reading, after: &Reading, columns: usize) -> Vec<f64> {
     let rise = |(before, after): (&f64, &f64)| if after < before { 0.0 } else { after - before };
     before.counts.iter().zip(&after.counts).take(columns).map(rise).collect()
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+    use crate::clock::Clock;
+    use crate::counters::{CounterChoice, Counters};
+    use crate::meters::Meters;
+
+    #[test]
+    fn a_sample_serves_twice_only_if_no_bytes_have_moved() {
+        let sysfs = Path::new("/no/sysfs");
+        let choice = CounterChoice::parse(Some("written-bytes"), sysfs).unwrap();
+        let (counters, meters) = (Counters::open(&choice, sysfs), Meters::open(&choice, sysfs));
+        // So that no sample is too old.
+        let long_ticks = u64::MAX;
+        let instruments = Instruments { counters, meters, clock: Clock::new(), long_ticks };
+        let mut sampler = Sampler::default();
+        for scope in [Scope::Thread, Scope::Process] {
+            sampler.take(&instruments, scope, false, Edge::LongEnd);
+            // The process has other tests' threads, which move bytes of their own.
+            assert!(scope == Scope::Process || sampler.fresh(&instruments, scope, false).is_some());
+            std::fs::write("/dev/null", "a").unwrap();
+            assert!(sampler.fresh(&instruments, scope, false).is_none());
+        }
+    }
 }

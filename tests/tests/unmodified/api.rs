@@ -51,6 +51,19 @@ fn each_kind_of_mistake_is_one_warning_in_c_and_cpp() {
 }
 
 #[test]
+fn bytes_between_edges_that_nearly_touch_go_to_the_region_that_wrote_them() {
+    let sdk = Sdk::new();
+    let program = Program::build(Command::new("cc").arg(source("nested.c")).args(sdk.flags()));
+    let report = Job::serial(&program.path()).profiled().run().report();
+    let counted = |path: &[&str], name| number(&report.region(path)["counters"][name]["sum"]);
+    let written = [&["outer"][..], &["outer", "inner"]].map(|path| counted(path, "written-bytes"));
+    assert_eq!(written, [110.0, 0.0]);
+    let seconds = counted(&["outer", "inner"], "cpu-time");
+    let wall = number(&report.region(&["outer"])["seconds"]["sum"]);
+    assert!((0.075..2.0 * wall).contains(&seconds), "{seconds} of {wall}");
+}
+
+#[test]
 fn a_bad_setting_is_one_warning_and_the_program_goes_on() {
     let sdk = Sdk::new();
     let program = Program::build(Command::new("cc").arg(source("misuse.c")).args(sdk.flags()));

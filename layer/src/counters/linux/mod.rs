@@ -130,6 +130,12 @@ impl Counters {
         }
     }
 
+    /// That one figure of [`Self::read_process`].
+    pub(crate) fn moved_bytes(&self) -> u64 {
+        let process = self.process.as_ref().filter(|_| !self.plan.is_forked());
+        process.and_then(|process| process.lock().bytes()).map_or(0, usage::moved)
+    }
+
     /// Leaves the calling thread out of [`Self::read_process`], from its start until the guard drops.
     pub fn exclude_this_thread(&self) -> Excluded {
         let thread = usage::this_thread();

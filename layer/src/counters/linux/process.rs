@@ -84,15 +84,18 @@ impl Process {
         reading
     }
 
+    /// Read and written by all threads, if those are counted.
+    pub fn bytes(&self) -> Option<[f64; 2]> {
+        Some(self.io.as_ref()?.bytes(own_reads::of_process(), true))
+    }
+
     fn read_all_threads(&mut self, plan: &Plan) -> Reading {
         let mut usage = Usage::of_caller(libc::RUSAGE_SELF);
         if plan.has(Software::CpuTime) {
             usage.cpu_seconds = usage::seconds(libc::CLOCK_PROCESS_CPUTIME_ID);
         }
-        if let Some(io) = &self.io {
-            usage.bytes = io.bytes(own_reads::of_process(), true);
-        }
-        let mut reading = Reading::unknown();
+        usage.bytes = self.bytes().unwrap_or(usage.bytes);
+        let mut reading = Reading { moved_bytes: usage::moved(usage.bytes), ..Reading::unknown() };
         (reading.resident_bytes, reading.peak_bytes) = self.memory.read(&usage);
         for (column, (source, family)) in plan.sources.iter().zip(&mut self.families).enumerate() {
             (reading.counts[column], reading.estimates[column]) =

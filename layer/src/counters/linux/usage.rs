@@ -82,6 +82,11 @@ impl Usage {
     }
 }
 
+/// For [`crate::counters::Reading::moved_bytes`].
+pub fn moved([read, written]: [f64; 2]) -> u64 {
+    (read + written) as u64
+}
+
 pub fn this_thread() -> i32 {
     // SAFETY: the call takes no arguments. Its wrapper needs glibc 2.30, which clusters may lack.
     unsafe { libc::syscall(libc::SYS_gettid) as i32 }
