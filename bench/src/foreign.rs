@@ -49,7 +49,8 @@ pub fn build(rig: &Rig, compiler: &str, source: &str, packages: &[&str]) -> Resu
     Ok(program)
 }
 
-fn output(command: &mut Command) -> Result<String> {
+/// What a command prints. It must succeed.
+pub fn output(command: &mut Command) -> Result<String> {
     let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
     let errors = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "{command:?} failed:\n{errors}");

@@ -73,8 +73,6 @@ enum Command {
     #[command(hide = true)]
     FloodWith { front: calls::Front },
     #[command(hide = true)]
-    LongCall { shape: long_calls::Shape },
-    #[command(hide = true)]
     Probe { probe: footprint::Probe },
 }
 
@@ -84,7 +82,6 @@ fn main() -> Result<()> {
         Some(Command::Probe { probe }) => footprint::probe(probe),
         Some(Command::Calls { only }) => calls::run(&Rig::new()?, &only),
         Some(Command::LongCalls) => long_calls::run(&Rig::new()?),
-        Some(Command::LongCall { shape }) => long_calls::probe(shape),
         Some(Command::Flood) => flood::run(&Rig::new()?),
         Some(Command::FloodWith { front }) => flood::flood_with(front),
         Some(Command::Logs) => logs::run(&Rig::new()?),

@@ -11,14 +11,14 @@ use stagelog::run::Run;
 use stagelog::summary::{RegionKind, Spread, Summary};
 
 use crate::foreign;
-use crate::long_calls::{self, Shape};
+use crate::long_calls::{self, Costs};
 use crate::rig::{Rig, quantile, verdict};
 
 const PAIRS: usize = 5;
 const MOST_PERCENT: f64 = 1.0;
 /// Regions that average this have their counters read at every call.
 const LONG_SECONDS: f64 = 1e-3;
-/// On the sides of its grid, ex45's kernels take under 1 ms, a few, and about ten.
+/// Points along each side of its grid. Its kernels then take about 1, 5 and 15 ms.
 const EX45_SIDES: [u32; 3] = [64, 112, 160];
 
 /// The nanoseconds that the costliest call of each kind gains.
@@ -29,17 +29,8 @@ pub struct Gains {
     pub petsc: f64,
 }
 
-/// What a long call gains beyond that, in nanoseconds.
-#[derive(Clone, Copy)]
-struct Readings {
-    warm: f64,
-    /// After its own code has swept the caches.
-    cold: f64,
-}
-
 pub fn run(rig: &Rig, gains: &Gains) -> Result<()> {
-    let warm = long_calls::nanos(rig, Shape::WarmEvent)?;
-    let readings = Readings { warm, cold: long_calls::nanos(rig, Shape::ColdEvent)? };
+    let readings = long_calls::costs(rig, "event")?;
     let input = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/programs/foreign/melt.lammps");
     let lammps = "lmp -var cells 20 -var steps 400 -log none -in".split(' ').chain([input]);
     whole(rig, gains, readings, "LAMMPS", &Vec::from_iter(lammps))?;
@@ -50,7 +41,7 @@ pub fn run(rig: &Rig, gains: &Gains) -> Result<()> {
         let mut options = format!("-da_grid_x {side} -da_grid_y {side} -da_grid_z {side}");
         if side < 100 {
             // It would converge in half a second.
-            options += " -ksp_convergence_test skip -ksp_max_it 1000";
+            options += " -ksp_type cg -ksp_convergence_test skip -ksp_max_it 1000";
         }
         let words = [ex45.to_str().context("the path is no text")?].into_iter();
         let words = Vec::from_iter(words.chain(options.split(' ')));
@@ -61,7 +52,7 @@ pub fn run(rig: &Rig, gains: &Gains) -> Result<()> {
 
 /// Wall times vary by far more than 1%, so the verdict is on calls times their cost, plus the CPU
 /// time of stagelog's threads.
-fn whole(rig: &Rig, gains: &Gains, readings: Readings, title: &str, words: &[&str]) -> Result<()> {
+fn whole(rig: &Rig, gains: &Gains, readings: Costs, title: &str, words: &[&str]) -> Result<()> {
     let launch = |profiled| -> Result<Command> {
         let mut command = foreign::command(rig, "mpiexec", profiled)?;
         command.args(["-n", "2"]).args(words).stdout(Stdio::null());
@@ -81,7 +72,7 @@ fn whole(rig: &Rig, gains: &Gains, readings: Readings, title: &str, words: &[&st
         let threads = threads_seconds(launch(true)?.env("STAGELOG_RUN", name), &directory)?;
         let summary = Summary::of(&Run::open(&directory)?);
         let seconds = summary.seconds.mean.context("the run has no time")?;
-        let all_warm = Readings { cold: readings.warm, ..readings };
+        let all_warm = Costs { cold: readings.warm, ..readings };
         let [(calls, warm), (_, cold)] =
             [all_warm, readings].map(|readings| calls_and_their_cost(&summary, gains, readings));
         ratios.push(wall / plain);
@@ -106,7 +97,7 @@ fn whole(rig: &Rig, gains: &Gains, readings: Readings, title: &str, words: &[&st
 }
 
 /// Of the busiest rank in each region.
-fn calls_and_their_cost(summary: &Summary, gains: &Gains, readings: Readings) -> (f64, f64) {
+fn calls_and_their_cost(summary: &Summary, gains: &Gains, readings: Costs) -> (f64, f64) {
     summary.regions.iter().fold((0.0, 0.0), |(all, nanos), region| {
         let calls = region.measures.calls.max.unwrap_or(0.0);
         let each = match region.kind {
@@ -117,7 +108,7 @@ fn calls_and_their_cost(summary: &Summary, gains: &Gains, readings: Readings) ->
         let is_long = |time: &Spread| time.max.unwrap_or(0.0) > calls * LONG_SECONDS;
         let read = match &region.measures {
             measures if is_long(&measures.self_seconds) => readings.cold,
-            measures if is_long(&measures.seconds) => readings.warm,
+            measures if is_long(&measures.seconds) => readings.outer,
             _ => 0.0,
         };
         (all + calls, nanos + calls * (each + read))
