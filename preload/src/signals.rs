@@ -31,6 +31,10 @@ pub fn find_functions() {
 
 unsafe extern "C-unwind" fn relay(signal: c_int, info: *mut c_void, context: *mut c_void) {
     let handler = wanted(signal).map_or(SIG_IGN, |wanted| wanted.load(SeqCst));
+    if handler != SIG_DFL && asks_to_end(signal, SIG_DFL) {
+        // If the handler was for one signal only, the kernel has just put the default back.
+        crate::keeping_errno(|| stand_in_front(signal, |handler| handler == SIG_DFL));
+    }
     // SAFETY: this is a handler, and the program installed `handler` for this signal.
     unsafe { (sink::get().deliver)(&Delivery { signal, info, context, handler }) }
 }
@@ -50,19 +54,26 @@ pub fn take_over() -> bool {
         return false;
     }
     if OWNER.swap(std::process::id(), SeqCst) == 0 {
-        for signal in 1..WANTED.len() as c_int {
-            // SAFETY: zeros are a valid action, and it is installed only once it has been filled.
-            unsafe {
-                let mut action = std::mem::zeroed();
-                if sigaction(signal, None, &raw mut action) == 0
-                    && is_relayed(signal, action.sa_sigaction)
-                {
-                    sigaction(signal, Some(&action), std::ptr::null_mut());
-                }
-            }
-        }
+        (1..WANTED.len() as c_int).for_each(|signal| stand_in_front(signal, |_| true));
     }
     true
+}
+
+/// Puts [`relay`] in front of the signal's handler, if that is `chosen` and matters.
+fn stand_in_front(signal: c_int, chosen: fn(usize) -> bool) {
+    // SAFETY: zeros are a valid action, and each is installed only once it has been filled.
+    unsafe {
+        let (mut action, mut replaced): (libc::sigaction, libc::sigaction) = std::mem::zeroed();
+        if sigaction(signal, None, &raw mut action) == 0
+            && chosen(action.sa_sigaction)
+            && is_relayed(signal, action.sa_sigaction)
+            && sigaction(signal, Some(&action), &raw mut replaced) == 0
+            && replaced.sa_sigaction != action.sa_sigaction
+        {
+            // Another thread installed this just then, and it must not be lost.
+            sigaction(signal, Some(&replaced), std::ptr::null_mut());
+        }
+    }
 }
 
 fn is_relayed(signal: c_int, handler: usize) -> bool {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use stagelog::table::{self, Listener, TABLE, Table};
 
 use crate::sink::{self, get, is_own, is_rank};
-use crate::{io, signals, ticket};
+use crate::{signals, ticket};
 
 /// Set once a call that needs a run has been made, after which the recorder never changes.
 static SETTLED: AtomicBool = AtomicBool::new(false);
@@ -36,7 +36,6 @@ pub extern "C" fn on_start(is_rank: bool) -> bool {
         if is_rank {
             ticket::take();
         }
-        io::watch();
         signals::take_over()
     })
 }

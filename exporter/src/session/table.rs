@@ -9,7 +9,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-pub use stagelog_layer::counters::io_watch;
 use stagelog_layer::snapshot::Kind;
 pub use stagelog_layer::{Call, print_to_stderr};
 use stagelog_layer::{Name, Recorder, apart, is_apart, is_muted};

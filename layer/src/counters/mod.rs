@@ -4,7 +4,6 @@
 
 mod choice;
 mod flops;
-pub mod io_watch;
 mod names;
 pub(crate) mod own_reads;
 pub(crate) mod pmu;

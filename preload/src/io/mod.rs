@@ -8,11 +8,11 @@ mod streams;
 mod system;
 
 use stagelog::snapshot::Kind;
-use stagelog::table::{Call, io_watch};
+use stagelog::table::Call;
 
 pub use self::system::find_system_calls;
 use crate::entry::{self, Frame, Handler, WORDS};
-use crate::real::{self, Real};
+use crate::real::Real;
 use crate::sink::{self, Region};
 use crate::{keeping_errno, mpi};
 
@@ -62,26 +62,9 @@ impl Hook {
     ) -> usize {
         let function = self.real.require();
         // SAFETY: as the caller promises.
-        let call = || noted(|| unsafe { entry::call(function, words) });
+        let call = || unsafe { entry::call(function, words) };
         if counts { timed(&self.region, call, bytes) } else { call() }
     }
-}
-
-/// Lets the counters skip their slowest read while no hook has been called.
-pub fn watch() {
-    if real::is_hooked(c"write") {
-        io_watch::begin();
-    }
-}
-
-/// Makes a call that may read or write, be it on a file or not.
-#[inline(always)]
-fn noted<R>(call: impl FnOnce() -> R) -> R {
-    let result = call();
-    if sink::is_recording() {
-        io_watch::note_call();
-    }
-    result
 }
 
 #[inline(always)]

@@ -6,7 +6,7 @@ use std::ffi::{CStr, c_char, c_int};
 
 use stagelog::snapshot::Kind;
 
-use super::{Hook, counts, descriptors, hooks, is_programs, noted, opens_file, timed};
+use super::{Hook, counts, descriptors, hooks, is_programs, opens_file, timed};
 use crate::entry::{Floats, Frame, VariadicHandler, WORDS, with_va_list};
 use crate::keeping_errno;
 use crate::real::{Real, symbol};
@@ -290,18 +290,14 @@ fn one_character(
     call: impl FnOnce() -> c_int,
 ) -> c_int {
     let descriptor = stream.descriptor();
-    if !sink::is_recording() || descriptor < 0 {
-        call()
-    } else if buffered(stream) > 0 {
-        if descriptors::may_be_file(descriptor) {
+    if sink::is_recording() && descriptors::may_be_file(descriptor) {
+        if buffered(stream) > 0 {
             LOOSE.set(LOOSE.get() + u64::from(descriptors::is_file(descriptor)));
+        } else if counts(descriptor) {
+            return timed(region, call, |result| LOOSE.take() + u64::from(result >= 0));
         }
-        call()
-    } else if counts(descriptor) {
-        timed(region, || noted(call), |result| LOOSE.take() + u64::from(result >= 0))
-    } else {
-        noted(call)
     }
+    call()
 }
 
 macro_rules! characters {

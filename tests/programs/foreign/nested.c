@@ -5,7 +5,6 @@
 #include <stagelog.h>
 #include <stdio.h>
 #include <time.h>
-#include <unistd.h>
 
 static void spin(void) {
     struct timespec start, now;
@@ -22,7 +21,7 @@ int main(void) {
     assert(stream != NULL && setvbuf(stream, NULL, _IONBF, 0) == 0);
     for (int step = 0; step < 40; step++) {
         stagelog_begin(outer);
-        assert(step % 4 != 0 || write(descriptor, "ten bytes.", 10) == 10);
+        assert(step % 4 != 0 || dprintf(descriptor, "ten bytes.") == 10);
         stagelog_begin(inner);
         spin();
         stagelog_end(inner);

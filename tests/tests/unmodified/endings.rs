@@ -83,6 +83,19 @@ fn a_serial_program_has_a_run_while_it_lives_and_when_a_signal_ends_it() {
 }
 
 #[test]
+fn a_signal_whose_handler_was_for_one_time_only_has_the_run_written_the_next_time() {
+    for signal in [libc::SIGTERM, libc::SIGUSR1] {
+        let script = format!(
+            "use POSIX; sigaction {signal}, POSIX::SigAction->new(sub {{}}, POSIX::SigSet->new, SA_RESETHAND);
+             kill {signal} => $$; open F, '>f'; syswrite F, 'four'; kill {signal} => $$; sleep 1000"
+        );
+        let job = Job::serial("/usr/bin/perl").args(["-e", &script]).profiled().start().wait();
+        assert_eq!(job.status.signal(), Some(signal));
+        assert_eq!(job.report().region(&["write"])["bytes"]["sum"], 4);
+    }
+}
+
+#[test]
 fn a_warning_that_the_program_handles_writes_nothing() {
     let script = "$SIG{USR1} = sub { print 'handled' }; kill USR1 => $$; print glob '*/*/rank*'";
     let job = Job::serial("/usr/bin/perl").args(["-e", script]).env("STAGELOG_INTERVAL", "1h");

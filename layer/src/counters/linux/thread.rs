@@ -2,17 +2,13 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use std::time::{Duration, Instant};
 
 use super::perf::{Tally, Target};
 use super::usage::{self, ProcFile, Usage};
 use super::{Plan, migrations};
 use crate::counters::choice::Source;
 use crate::counters::names::Software;
-use crate::counters::{Reading, io_watch, own_reads};
-
-/// How long a reading stays recent. Bytes that pass no hook in that time are counted late.
-const BRIEF: Duration = Duration::from_micros(20);
+use crate::counters::{Reading, own_reads};
 
 /// The counters of the thread that made this. A forked child reads NaN.
 pub struct ThreadCounters {
@@ -25,7 +21,6 @@ pub struct ThreadCounters {
     sched: Option<ProcFile>,
     /// The switches at this thread's own last reading, and the migrations by then.
     migrations: (f64, f64),
-    recent: Option<Recent>,
 }
 
 impl ThreadCounters {
@@ -45,7 +40,6 @@ impl ThreadCounters {
             own_reads: own_reads::of_this_thread(),
             sched: plan.has(Software::Migrations).then(|| file("sched")),
             migrations: (f64::NAN, f64::NAN),
-            recent: None,
             thread,
             plan,
         }
@@ -64,10 +58,7 @@ impl ThreadCounters {
 
     /// That one figure of [`Self::read`].
     pub(crate) fn moved_bytes(&self) -> u64 {
-        match self.recent.as_ref().filter(|recent| recent.has_all_bytes(Instant::now())) {
-            Some(recent) => usage::moved(recent.usage.bytes),
-            None => self.io.as_ref().map_or(0, |io| usage::moved(io.bytes(&self.own_reads, true))),
-        }
+        self.io.as_ref().map_or(0, |io| usage::moved(io.bytes(&self.own_reads, true)))
     }
 
     pub(super) fn cpu_seconds(&self) -> f64 {
@@ -80,8 +71,12 @@ impl ThreadCounters {
             return reading;
         }
         let mut usage = start();
-        if !(on_own_thread && self.recent.as_ref().is_some_and(|recent| recent.fills(&mut usage))) {
-            self.ask_for_time_and_bytes(&mut usage, on_own_thread);
+        if self.plan.has(Software::CpuTime) {
+            usage.cpu_seconds = self.cpu_seconds();
+        }
+        if let Some(io) = &self.io {
+            let is_caller = on_own_thread || usage::this_thread() == self.thread;
+            usage.bytes = io.bytes(&self.own_reads, is_caller);
         }
         reading.moved_bytes = usage::moved(usage.bytes);
         // A running thread that has not been switched out has not moved, which saves a slow read.
@@ -107,45 +102,5 @@ impl ThreadCounters {
             self.migrations = (switches, reading.counts[column]);
         }
         reading
-    }
-
-    fn ask_for_time_and_bytes(&mut self, usage: &mut Usage, on_own_thread: bool) {
-        if self.plan.has(Software::CpuTime) {
-            usage.cpu_seconds = self.cpu_seconds();
-        }
-        let timed_at = Instant::now();
-        if let Some(io) = &self.io {
-            let is_caller = on_own_thread || usage::this_thread() == self.thread;
-            usage.bytes = io.bytes(&self.own_reads, is_caller);
-        }
-        let recent =
-            |io_calls| Recent { usage: *usage, timed_at, ended_at: Instant::now(), io_calls };
-        self.recent = io_watch::calls().filter(|_| on_own_thread).map(recent);
-    }
-}
-
-/// A reading that can save the next ones most of their system calls. Nested regions often begin or
-/// end within microseconds of each other, as PETSc's solvers do.
-struct Recent {
-    usage: Usage,
-    timed_at: Instant,
-    ended_at: Instant,
-    io_calls: u64,
-}
-
-impl Recent {
-    fn has_all_bytes(&self, now: Instant) -> bool {
-        now - self.ended_at < BRIEF && io_watch::calls() == Some(self.io_calls)
-    }
-
-    /// Fills in CPU time and bytes, if the thread has neither left its CPU nor done I/O since.
-    fn fills(&self, usage: &mut Usage) -> bool {
-        let now = Instant::now();
-        let serves = self.has_all_bytes(now) && usage.switches == self.usage.switches;
-        if serves {
-            usage.cpu_seconds = self.usage.cpu_seconds + (now - self.timed_at).as_secs_f64();
-            usage.bytes = self.usage.bytes;
-        }
-        serves
     }
 }
