@@ -29,23 +29,29 @@ unsafe extern "C" fn clock_gettime(clock: libc::clockid_t, time: *mut libc::time
 
 fn main() -> Result<(), Box<dyn Error>> {
     let _log = stagelog::Builder::new().run("stepped").init()?;
+    // On a busy machine, the file's creation and first write could pass for two snapshots.
+    wait_until(|| version().is_some_and(|(_, length)| length > 0));
     let start = UNIX_EPOCH.elapsed()?.as_secs_f64();
     for hours in [-2, 3, -1] {
         HOURS.store(hours, Relaxed);
         for _ in 0..10 {
             tracing::info_span!("step", stagelog.stage = true).in_scope(|| stagelog::flops(10));
         }
-        wait_for_a_write();
+        let before = version();
+        wait_until(|| version() != before);
     }
     println!("{:.0}", (UNIX_EPOCH.elapsed()?.as_secs_f64() - start) / 3600.0);
     Ok(())
 }
 
-fn wait_for_a_write() {
-    let file = "stagelog-runs/stepped/rank-00000.stagelog";
-    let version = || std::fs::metadata(file).ok().map(|file| (file.ino(), file.len()));
-    let before = version();
-    while version() == before {
+/// Changes with each write of the rank's file.
+fn version() -> Option<(u64, u64)> {
+    let file = std::fs::metadata("stagelog-runs/stepped/rank-00000.stagelog").ok()?;
+    Some((file.ino(), file.len()))
+}
+
+fn wait_until(is_so: impl Fn() -> bool) {
+    while !is_so() {
         sleep(Duration::from_micros(100));
     }
 }
