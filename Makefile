@@ -20,7 +20,7 @@ test:
 	$(PYTHON) -m generator test
 
 # `stagelog run` on conda-forge's PETSc 3.26, MPICH 3.4 and 5, Open MPI 5 and mpi4py, as installed,
-# and in a Slurm cluster of its own.
+# and in a Slurm cluster of its own, which needs root.
 test-matrix:
 	@scripts/setup matrix
 	cargo install --quiet --locked --force --path cli --root .tools/installed
