@@ -233,7 +233,7 @@ impl Kept {
         let span = &mut self.span;
         match exit.deltas {
             Some(Deltas { counters, joules }) if first_entry => {
-                (span.counters, span.joules) = (counters, joules);
+                (span.counters, span.joules) = (counters.to_vec(), joules);
             }
             Some(Deltas { counters, joules }) => {
                 span.counters = span.counters.iter().zip(counters).map(|(a, b)| a + b).collect();

@@ -70,7 +70,9 @@ pub(super) struct Account {
 impl Account {
     /// Adds a long call. It stands for no other, since every long call is read.
     pub fn add_long(&mut self, columns: &[Column], counts: &[f64], skipped: Extent) {
-        self.measured = self.with_unread(columns, skipped);
+        if skipped.entries > 0 {
+            self.measured = self.with_unread(columns, skipped);
+        }
         self.measured.add_counts(counts);
     }
 

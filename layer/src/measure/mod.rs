@@ -10,12 +10,14 @@ mod shares;
 
 use std::time::Duration;
 
+use arrayvec::ArrayVec;
+
 pub(crate) use account::Measured;
 pub(crate) use ledger::{Ledger, Outside};
 pub(crate) use shares::{Metered, allot};
 
 use crate::clock::{Clock, Origin};
-use crate::counters::Counters;
+use crate::counters::{Counters, MAX_COUNTERS};
 use crate::meters::Meters;
 
 /// A little under 1 ms, since thresholds in ticks are rough.
@@ -36,9 +38,12 @@ impl Instruments {
     }
 }
 
+/// One for each column. Not on the heap, since the allocator is cold after a long call.
+pub(crate) type Counts = ArrayVec<f64, MAX_COUNTERS>;
+
 /// What one call added to the counters and the rank's energy.
 #[derive(Default)]
 pub(crate) struct Deltas {
-    pub counters: Vec<f64>,
+    pub counters: Counts,
     pub joules: Option<f64>,
 }

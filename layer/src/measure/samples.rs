@@ -1,6 +1,6 @@
 //! Takes one thread's samples of counters and meters, and remembers the recent ones.
 
-use super::Instruments;
+use super::{Counts, Instruments};
 use crate::counters::{MAX_COUNTERS, Reading, ThreadCounters};
 use crate::meters::Shares;
 
@@ -48,7 +48,7 @@ pub(super) struct Sampler {
     /// By scope: the sample from which the next pace is measured.
     paced_from: [Option<Sample>; 2],
     /// What a reading itself adds to each count, by scope.
-    own_counts: [Option<Vec<f64>>; 2],
+    own_counts: [Option<Counts>; 2],
     /// About what reading the meters twice takes.
     pub meter_ticks: u64,
 }
@@ -167,7 +167,7 @@ impl Sampler {
             let columns = instruments.counters.columns().len();
             let readings: Vec<Reading> = (0..4).map(|_| self.read(instruments, scope)).collect();
             let steps = readings.windows(2).map(|pair| difference(&pair[0], &pair[1], columns));
-            let least = |a: Vec<f64>, b: Vec<f64>| a.iter().zip(b).map(|(a, b)| a.min(b)).collect();
+            let least = |a: Counts, b: Counts| a.iter().zip(b).map(|(a, b)| a.min(b)).collect();
             self.own_counts[scope as usize] = steps.reduce(least);
         }
         self.own_counts[scope as usize].as_deref().unwrap_or_default()
@@ -175,7 +175,7 @@ impl Sampler {
 }
 
 /// Never negative; NaN stays NaN.
-pub(super) fn difference(before: &Reading, after: &Reading, columns: usize) -> Vec<f64> {
+pub(super) fn difference(before: &Reading, after: &Reading, columns: usize) -> Counts {
     let rise = |(before, after): (&f64, &f64)| if after < before { 0.0 } else { after - before };
     before.counts.iter().zip(&after.counts).take(columns).map(rise).collect()
 }

@@ -1,7 +1,7 @@
 //! Programs that close descriptors, fork, or have very many threads.
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::{Read, Seek, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::Barrier;
 
@@ -52,11 +52,35 @@ fn a_file_that_takes_our_number_is_neither_read_nor_closed() {
 }
 
 #[test]
+fn a_file_that_takes_our_number_between_two_close_readings_changes_no_count() {
+    alone(&EVERYONE[..2], |_| {
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(b"rchar: 123456789\nwchar: 123456789\n").unwrap();
+        file.rewind().unwrap();
+        let counters = open("read-bytes,written-bytes");
+        for _ in 0..100 {
+            let theirs = descriptors();
+            let mut own = counters.for_this_thread();
+            let ours = descriptors().into_iter().find(|number| !theirs.contains(number)).unwrap();
+            let before = own.read();
+            // SAFETY: this is the misuse under test, and the new descriptor has no other owner.
+            let mut taken = unsafe { File::from_raw_fd(libc::dup2(file.as_raw_fd(), ours)) };
+            for _ in 0..3 {
+                let counted = advance(&counters, before, own.read());
+                assert_eq!([counted("read-bytes"), counted("written-bytes")], [0., 0.]);
+            }
+            assert_eq!(taken.stream_position().unwrap(), 0);
+        }
+    });
+}
+
+#[test]
 fn a_forked_child_reads_nothing_and_lives() {
     alone(&EVERYONE[..2], |_| {
         let counters = open("default");
         let (mut own, ours) = (counters.for_this_thread(), counters.exclude_this_thread());
         let mut status = 1;
+        own.read();
         // SAFETY: the only other thread is waiting for this one, and holds no lock.
         unsafe {
             let child = libc::fork();

@@ -7,7 +7,7 @@ mod perf_stat;
 mod support;
 
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{Read, Write};
 use std::sync::{Barrier, Mutex};
 use std::thread;
 use std::time::Duration;
@@ -55,6 +55,31 @@ fn a_thread_counts_its_own_work_for_any_user() {
         spin(300e-6);
         let seconds = advance(&counters, before, own.read())("cpu-time");
         assert!((300e-6..thread_seconds() - outer).contains(&seconds), "{seconds}");
+    });
+}
+
+#[test]
+fn readings_a_moment_apart_miss_nothing_that_happens_between_them() {
+    alone(&EVERYONE[..2], |_| {
+        let counters = open("cpu-time,page-faults,voluntary-switches,written-bytes");
+        let (mut own, mut sink) = (counters.for_this_thread(), File::create("/dev/null").unwrap());
+        // SAFETY: it takes only numbers. Otherwise no sleep would be shorter than 50 µs.
+        unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, 1, 0, 0, 0) };
+        let (mut random, mut written) = (fastrand::Rng::with_seed(7), 0.);
+        for _ in 0..5000 {
+            match random.u8(..8) {
+                0 => _ = touch_pages(1),
+                1 => written += sink.write(b".").unwrap() as f64,
+                2 => thread::sleep(Duration::from_micros(10)),
+                3 => spin(5e-6),
+                _ => {}
+            }
+            let (before, counts, after) = (thread_usage(), own.read().counts, thread_usage());
+            // A hypervisor may take the CPU during the 50 µs for which its clock is not asked.
+            assert!((before[0] - 5e-6..after[0] + 55e-6).contains(&counts[0]));
+            assert!((1..3).all(|at| (before[at]..=after[at]).contains(&counts[at])));
+            assert_eq!(counts[3], written);
+        }
     });
 }
 

@@ -114,6 +114,17 @@ pub fn thread_seconds() -> f64 {
     time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
 }
 
+/// CPU seconds, faults and voluntary switches.
+pub fn thread_usage() -> [f64; 3] {
+    // SAFETY: `rusage` is plain numbers, and the pointer is to a live one.
+    let usage = unsafe {
+        let mut usage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_THREAD, &mut usage);
+        usage
+    };
+    [thread_seconds(), (usage.ru_minflt + usage.ru_majflt) as f64, usage.ru_nvcsw as f64]
+}
+
 pub fn spin(seconds: f64) {
     let end = thread_seconds() + seconds;
     while thread_seconds() < end {}

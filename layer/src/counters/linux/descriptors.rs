@@ -5,7 +5,7 @@ use std::io;
 use std::mem::ManuallyDrop;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 /// stagelog holds at most one in this many of the descriptors that the process may open.
 pub const SHARE: u64 = 8;
@@ -52,6 +52,7 @@ pub struct Held {
     file: ManuallyDrop<File>,
     identify: Identify,
     identity: Option<(u64, u64)>,
+    was_ours: AtomicBool,
     _place: Place,
 }
 
@@ -61,11 +62,23 @@ impl Held {
         let _place = Place::take()?;
         let file = open()?;
         let identity = Some(identify(&file).ok_or_else(io::Error::last_os_error)?);
-        Ok(Self { file: ManuallyDrop::new(file), identify, identity, _place })
+        Ok(Self {
+            file: ManuallyDrop::new(file),
+            identify,
+            identity,
+            was_ours: true.into(),
+            _place,
+        })
     }
 
     pub fn file(&self) -> Option<&File> {
-        ((self.identify)(&self.file) == self.identity).then_some(&self.file)
+        self.was_ours.store((self.identify)(&self.file) == self.identity, Relaxed);
+        self.as_last_checked()
+    }
+
+    /// For a caller that has just had [`Self::file`], and does only what any file would bear.
+    pub fn as_last_checked(&self) -> Option<&File> {
+        self.was_ours.load(Relaxed).then_some(&self.file)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::time::{Duration, Instant};
 
 use super::perf::{Tally, Target};
 use super::usage::{self, ProcFile, Usage};
@@ -9,6 +10,10 @@ use super::{Plan, migrations};
 use crate::counters::choice::Source;
 use crate::counters::names::Software;
 use crate::counters::{Reading, own_reads};
+
+/// Nested regions begin, and end, within about this of each other. Interrupts and a hypervisor
+/// take too little of it to matter to a long call's CPU time.
+const MOMENT: Duration = Duration::from_micros(50);
 
 /// The counters of the thread that made this. A forked child reads NaN.
 pub struct ThreadCounters {
@@ -21,6 +26,8 @@ pub struct ThreadCounters {
     sched: Option<ProcFile>,
     /// The switches at this thread's own last reading, and the migrations by then.
     migrations: (f64, f64),
+    /// What this thread last asked the kernel for in full, and when.
+    asked: Option<(Usage, Instant)>,
 }
 
 impl ThreadCounters {
@@ -40,6 +47,7 @@ impl ThreadCounters {
             own_reads: own_reads::of_this_thread(),
             sched: plan.has(Software::Migrations).then(|| file("sched")),
             migrations: (f64::NAN, f64::NAN),
+            asked: None,
             thread,
             plan,
         }
@@ -47,37 +55,64 @@ impl ThreadCounters {
 
     /// Reads the counters. Only the thread that they belong to may call this.
     pub fn read(&mut self) -> Reading {
-        self.complete(true, || Usage::of_caller(libc::RUSAGE_THREAD))
+        if self.tallies.is_empty() {
+            return Reading::unknown();
+        }
+        let (now, usage) = (Instant::now(), Usage::of_caller(libc::RUSAGE_THREAD));
+        if let Some(usage) = self.if_only_time_has_passed(now, &usage) {
+            return self.complete(usage, true);
+        }
+        if self.plan.is_forked() {
+            return Reading::unknown();
+        }
+        // In this order, an interruption between the two uses up the moment.
+        let (timed, mut usage) = (Instant::now(), self.with_cpu_time(usage));
+        usage.bytes = self.bytes(true);
+        self.asked = Some((usage, timed));
+        self.complete(usage, true)
     }
 
     /// Gives any other thread the same figures, more slowly. They are NaN once the thread has ended.
     pub fn read_from_outside(&mut self) -> Reading {
-        let thread = self.thread;
-        self.complete(false, || Usage::of_thread(thread))
+        if self.tallies.is_empty() || self.plan.is_forked() {
+            return Reading::unknown();
+        }
+        let mut usage = self.with_cpu_time(Usage::of_thread(self.thread));
+        usage.bytes = self.bytes(usage::this_thread() == self.thread);
+        self.complete(usage, false)
     }
 
     /// That one figure of [`Self::read`].
     pub(crate) fn moved_bytes(&self) -> u64 {
-        self.io.as_ref().map_or(0, |io| usage::moved(io.bytes(&self.own_reads, true)))
+        usage::moved(self.bytes(true))
     }
 
     pub(super) fn cpu_seconds(&self) -> f64 {
         usage::seconds(usage::clock_of(self.thread))
     }
 
-    fn complete(&mut self, on_own_thread: bool, start: impl FnOnce() -> Usage) -> Reading {
+    /// A thread that has kept its CPU has run all the while, so its clock need not be asked. Nor
+    /// is this a forked child, whose faults count from zero.
+    fn if_only_time_has_passed(&self, now: Instant, usage: &Usage) -> Option<Usage> {
+        let (before, then) = self.asked.as_ref()?;
+        let passed = now - *then;
+        let is_same = passed < MOMENT
+            && (usage.faults, usage.switches) == (before.faults, before.switches)
+            && self.io.as_ref().is_none_or(|io| io.still_has(before.bytes, &self.own_reads));
+        is_same.then(|| Usage { cpu_seconds: before.cpu_seconds + passed.as_secs_f64(), ..*before })
+    }
+
+    fn with_cpu_time(&self, usage: Usage) -> Usage {
+        let is_wanted = self.plan.has(Software::CpuTime);
+        Usage { cpu_seconds: if is_wanted { self.cpu_seconds() } else { f64::NAN }, ..usage }
+    }
+
+    fn bytes(&self, is_caller: bool) -> [f64; 2] {
+        self.io.as_ref().map_or(usage::UNKNOWN, |io| io.bytes(&self.own_reads, is_caller))
+    }
+
+    fn complete(&mut self, mut usage: Usage, on_own_thread: bool) -> Reading {
         let mut reading = Reading::unknown();
-        if self.tallies.is_empty() || self.plan.is_forked() {
-            return reading;
-        }
-        let mut usage = start();
-        if self.plan.has(Software::CpuTime) {
-            usage.cpu_seconds = self.cpu_seconds();
-        }
-        if let Some(io) = &self.io {
-            let is_caller = on_own_thread || usage::this_thread() == self.thread;
-            usage.bytes = io.bytes(&self.own_reads, is_caller);
-        }
         reading.moved_bytes = usage::moved(usage.bytes);
         // A running thread that has not been switched out has not moved, which saves a slow read.
         let switches = if on_own_thread { usage.get(Software::Switches) } else { f64::NAN };

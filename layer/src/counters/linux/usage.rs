@@ -24,7 +24,7 @@ pub struct Usage {
     pub peak_bytes: u64,
 }
 
-const UNKNOWN: [f64; 2] = [f64::NAN; 2];
+pub const UNKNOWN: [f64; 2] = [f64::NAN; 2];
 
 impl Usage {
     const UNKNOWN: Self = Self {
@@ -130,11 +130,10 @@ impl ProcFile {
     }
 
     fn read_into<'a>(&self, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
-        let Some(file) = self.held.as_ref().and_then(Held::file) else {
-            return own_reads::read_start(&self.path, buffer).ok();
-        };
-        let length = own_reads::book(buffer, |buffer| file.read_at(buffer, 0)).ok()?;
-        Some(&buffer[..length])
+        match self.held.as_ref().and_then(Held::file) {
+            Some(file) => start_of(file, buffer),
+            None => own_reads::read_start(&self.path, buffer).ok(),
+        }
     }
 
     pub fn read<T>(&self, parse: impl FnOnce(&str) -> Option<T>) -> Option<T> {
@@ -150,13 +149,33 @@ impl ProcFile {
     /// `takes_this_read` unless the file is another thread's.
     pub fn bytes(&self, own: &AtomicU64, takes_this_read: bool) -> [f64; 2] {
         let mut buffer = [0; 256];
-        let Some(text) = self.read_into(&mut buffer) else { return UNKNOWN };
-        // The text was made before this read of it was counted.
-        let own =
-            own.load(SeqCst).saturating_sub(if takes_this_read { text.len() as u64 } else { 0 });
-        let text = str::from_utf8(text).unwrap_or("");
-        [figure(text, "rchar") - own as f64, figure(text, "wchar")]
+        let text = self.read_into(&mut buffer);
+        text.and_then(|text| bytes_in(text, own, takes_this_read)).unwrap_or(UNKNOWN)
     }
+
+    /// Whether the caller's own `io` file still gives the `bytes` that it gave a moment ago. No
+    /// other file would, so this spares the check that the descriptor is still ours.
+    pub fn still_has(&self, bytes: [f64; 2], own: &AtomicU64) -> bool {
+        let mut buffer = [0; 256];
+        let file = self.held.as_ref().and_then(Held::as_last_checked);
+        file.and_then(|file| bytes_in(start_of(file, &mut buffer)?, own, true)) == Some(bytes)
+    }
+}
+
+/// Moves no file's position, and takes nothing from a pipe, socket or terminal.
+fn start_of<'a>(file: &File, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+    let length = own_reads::book(buffer, |buffer| file.read_at(buffer, 0)).ok()?;
+    Some(&buffer[..length])
+}
+
+fn bytes_in(text: &[u8], own: &AtomicU64, takes_this_read: bool) -> Option<[f64; 2]> {
+    // The text was made before this read of it was counted.
+    let own = own.load(SeqCst).saturating_sub(if takes_this_read { text.len() as u64 } else { 0 });
+    let mut lines = text.split(|&byte| byte == b'\n');
+    let mut next = |name: &[u8]| -> Option<u64> {
+        str::from_utf8(lines.next()?.strip_prefix(name)?).ok()?.parse().ok()
+    };
+    Some([next(b"rchar: ")? as f64 - own as f64, next(b"wchar: ")? as f64])
 }
 
 fn figure(text: &str, name: &str) -> f64 {
