@@ -87,7 +87,7 @@ pub fn look_up(scope: *mut c_void, name: &CStr) -> Option<usize> {
 
 /// Python loads MPI and PETSc with `RTLD_LOCAL`, out of the usual scopes' sight.
 fn in_any_library(name: &CStr) -> Option<usize> {
-    objects().iter().filter(|object| !object.path.is_empty()).find_map(|object| {
+    objects(None).iter().filter(|object| !object.path.is_empty()).find_map(|object| {
         // SAFETY: with these flags it loads nothing.
         let handle =
             unsafe { libc::dlopen(object.path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
@@ -105,8 +105,8 @@ fn in_any_library(name: &CStr) -> Option<usize> {
 }
 
 fn is_ours(address: usize) -> bool {
-    let here = is_ours as *const () as usize;
-    objects().iter().any(|object| object.contains(here) && object.contains(address))
+    let bias = |address| Some(object_at(address)?.bias);
+    bias(address) == bias(is_ours as *const () as usize)
 }
 
 /// The program, or a library that it has loaded.
@@ -115,33 +115,34 @@ pub struct Object {
     pub path: CString,
     /// What is added to the addresses in its file.
     pub bias: usize,
-    segments: Vec<std::ops::Range<usize>>,
 }
 
-impl Object {
-    pub fn contains(&self, address: usize) -> bool {
-        self.segments.iter().any(|segment| segment.contains(&address))
-    }
+pub fn object_at(address: usize) -> Option<Object> {
+    objects(Some(address)).pop()
 }
 
-pub fn objects() -> Vec<Object> {
-    unsafe extern "C" fn note(info: *mut libc::dl_phdr_info, _: usize, all: *mut c_void) -> c_int {
-        // SAFETY: the loader's record is valid during this call, and `all` is the list below.
-        let (info, all) = unsafe { (&*info, &mut *all.cast::<Vec<Object>>()) };
-        // SAFETY: the record has a C string, and that many headers.
-        let (path, headers) = unsafe {
-            let headers = std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
-            (CStr::from_ptr(info.dlpi_name).to_owned(), headers)
-        };
+/// All of them, or only the one that holds an address.
+fn objects(holding: Option<usize>) -> Vec<Object> {
+    type Search = (Option<usize>, Vec<Object>);
+    unsafe extern "C" fn note(info: *mut libc::dl_phdr_info, _: usize, ours: *mut c_void) -> c_int {
+        // SAFETY: the loader's record is valid during this call, and `ours` is the search below.
+        let (info, (holding, found)) = unsafe { (&*info, &mut *ours.cast::<Search>()) };
+        // SAFETY: the record has that many headers.
+        let headers = unsafe { std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) };
         let bias = info.dlpi_addr as usize;
-        let loaded = headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
-        let start = |header: &libc::Elf64_Phdr| bias.wrapping_add(header.p_vaddr as usize);
-        let segments = loaded.map(|h| start(h)..start(h) + h.p_memsz as usize).collect();
-        all.push(Object { path, bias, segments });
-        0
+        let holds = |address: usize| {
+            let offset = address.wrapping_sub(bias) as u64;
+            let mut loaded = headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
+            loaded.any(|header| offset.wrapping_sub(header.p_vaddr) < header.p_memsz)
+        };
+        if holding.is_none_or(holds) {
+            // SAFETY: the record has a C string.
+            found.push(Object { path: unsafe { CStr::from_ptr(info.dlpi_name) }.into(), bias });
+        }
+        (holding.is_some() && !found.is_empty()).into()
     }
-    let mut all: Vec<Object> = Vec::new();
+    let mut search: Search = (holding, Vec::new());
     // SAFETY: `note` takes the pointer for what it is.
-    unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut all).cast()) };
-    all
+    unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut search).cast()) };
+    search.1
 }

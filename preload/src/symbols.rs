@@ -9,6 +9,8 @@ use std::sync::Mutex;
 
 use elf::ElfBytes;
 use elf::endian::NativeEndian;
+use elf::string_table::StringTable;
+use elf::symbol::SymbolTable;
 use stagelog::table::shielded;
 
 use crate::real;
@@ -25,10 +27,7 @@ pub extern "C" fn name_into(address: usize, buffer: &mut [u8; 256]) -> usize {
 
 /// Offsets are the same on every rank, wherever each has loaded the code.
 fn name(address: usize) -> String {
-    let objects = real::objects();
-    let Some(object) = objects.iter().find(|object| object.contains(address)) else {
-        return "generated code".into();
-    };
+    let Some(object) = real::object_at(address) else { return "generated code".into() };
     let program = Path::new("/proc/self/exe");
     let path = match object.path.to_bytes() {
         b"" => program,
@@ -50,25 +49,37 @@ struct Function {
 }
 
 fn function_at(path: &Path, offset: u64) -> Option<String> {
+    // A large library has tens of thousands of symbols, too many to parse for each call site.
+    static FILES: Mutex<BTreeMap<PathBuf, Vec<Function>>> = Mutex::new(BTreeMap::new());
+    let mut files = FILES.lock().ok()?;
+    if !files.contains_key(path) {
+        files.insert(path.into(), with_tables(path, |symbols, _| Some(functions_in(symbols)))?);
+    }
+    // A call that never returns may be a function's last instruction.
+    let function =
+        files[path].iter().find(|it| (offset - 1).wrapping_sub(it.start) < it.size.into())?;
+    let name = with_tables(path, |_, names| names.get(function.name as usize).ok().map(readable))?;
+    Some(format!("{name}+{:#x}", offset - function.start))
+}
+
+fn functions_in(symbols: SymbolTable<NativeEndian>) -> Vec<Function> {
+    let functions = symbols.iter().filter(|symbol| symbol.st_symtype() == elf::abi::STT_FUNC);
+    functions
+        .map(|it| Function { start: it.st_value, size: it.st_size as u32, name: it.st_name })
+        .collect()
+}
+
+/// The file is mapped only meanwhile, since its tables would count as the program's memory.
+fn with_tables<T>(
+    path: &Path,
+    read: impl FnOnce(SymbolTable<NativeEndian>, StringTable) -> Option<T>,
+) -> Option<T> {
     // SAFETY: the process has this file mapped already, as its code.
     let bytes = unsafe { memmap2::Mmap::map(&File::open(path).ok()?) }.ok()?;
     let file = ElfBytes::<NativeEndian>::minimal_parse(&bytes).ok()?;
     // A stripped file still has the symbols that it exports.
     let (symbols, names) = file.symbol_table().ok()?.or(file.dynamic_symbol_table().ok()?)?;
-    // A large library has tens of thousands of symbols, too many to parse for each call site.
-    static FILES: Mutex<BTreeMap<PathBuf, Vec<Function>>> = Mutex::new(BTreeMap::new());
-    let mut files = FILES.lock().ok()?;
-    let functions = files.entry(path.into()).or_insert_with(|| {
-        let functions = symbols.iter().filter(|symbol| symbol.st_symtype() == elf::abi::STT_FUNC);
-        functions
-            .map(|it| Function { start: it.st_value, size: it.st_size as u32, name: it.st_name })
-            .collect()
-    });
-    // A call that never returns may be a function's last instruction.
-    let function =
-        functions.iter().find(|it| (offset - 1).wrapping_sub(it.start) < it.size.into())?;
-    let name = readable(names.get(function.name as usize).ok()?);
-    Some(format!("{name}+{:#x}", offset - function.start))
+    read(symbols, names)
 }
 
 fn readable(symbol: &str) -> String {
