@@ -1,11 +1,14 @@
-/* long_call event|stage warm|cold DEPTH prints the median nanoseconds that DEPTH nested regions add
- * to work of over 2 ms, which spins or sweeps memory. */
-#define _POSIX_C_SOURCE 200809L
+/* long_call event|stage|floor warm|cold DEPTH prints the median nanoseconds that DEPTH nested regions
+ * add to work of over 2 ms, which spins or sweeps memory. */
+#define _GNU_SOURCE
+#include <fcntl.h>
 #include <stagelog.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { CALLS = 400, LINE = 64, AT_LEAST = 2000000, GAP = 2000, PAUSE = 100000 };
 /* Larger than any one core's share of the caches. */
@@ -28,6 +31,20 @@ static long long work(size_t bytes, long long at_least) {
     return spent;
 }
 
+static int io_file;
+
+/* The floor: the system calls that give a thread's default counters, and nothing else. */
+static void ask_the_kernel(stagelog_id region) {
+    struct rusage usage;
+    struct timespec time;
+    char text[256];
+    (void)region;
+    if (getrusage(RUSAGE_THREAD, &usage) != 0 || clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time) != 0 ||
+        pread(io_file, text, sizeof text, 0) <= 0) {
+        exit(EXIT_FAILURE);
+    }
+}
+
 static int compare(const void *left, const void *right) {
     const long long a = *(const long long *)left, b = *(const long long *)right;
     return (a > b) - (a < b);
@@ -38,6 +55,10 @@ int main(int argc, char **argv) {
         return EXIT_FAILURE;
     }
     const stagelog_id region = strcmp(argv[1], "stage") == 0 ? stagelog_stage("s") : stagelog_event("e");
+    const int is_floor = strcmp(argv[1], "floor") == 0;
+    void (*const begin)(stagelog_id) = is_floor ? ask_the_kernel : stagelog_begin;
+    void (*const end)(stagelog_id) = is_floor ? ask_the_kernel : stagelog_end;
+    io_file = open("/proc/thread-self/io", O_RDONLY);
     const size_t bytes = strcmp(argv[2], "cold") == 0 ? sizeof memory : 0;
     const int depth = atoi(argv[3]);
     long long costs[CALLS];
@@ -48,12 +69,12 @@ int main(int argc, char **argv) {
         for (int level = 0; level < depth; level++) {
             /* Edges that touch would share a whole reading. A library's are further apart. */
             worked += level > 0 ? work(0, GAP) : 0;
-            stagelog_begin(region);
+            begin(region);
         }
         worked += work(bytes, AT_LEAST);
         for (int level = 0; level < depth; level++) {
             worked += level > 0 ? work(0, GAP) : 0;
-            stagelog_end(region);
+            end(region);
         }
         costs[call] = now() - start - worked;
         /* A begin right after an end would share its reading. */

@@ -3,8 +3,9 @@
 use std::process::Stdio;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
+use crate::foreign;
 use crate::reports::{COMMANDS, build_command, store};
 use crate::rig::{Rig, quantile};
 
@@ -21,8 +22,7 @@ pub fn run(rig: &Rig) -> Result<()> {
         let state = tempfile::tempdir()?;
         command.env("XDG_STATE_HOME", state.path());
         let start = Instant::now();
-        let output = command.stdout(Stdio::null()).output()?;
-        ensure!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+        foreign::output(command.stdout(Stdio::null()))?;
         Ok(start.elapsed().as_secs_f64() * 1e3)
     };
     millis("pack -o run.stagepack run")?;

@@ -2,17 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
-use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
+use anyhow::Result;
 use opentelemetry_proto::tonic::common::v1::any_value::Value;
 use opentelemetry_proto::tonic::trace::v1::Span;
-use prost::Message;
 use stagelog::run::Run;
 use stagelog::summary::Summary;
-use stagelog_tests::mock::{Answer, Mock};
+use stagelog_tests::mock::{Answer, Mock, Seen};
 use tracing::info_span;
 
 use crate::calls::{Front, install};
+use crate::foreign;
 use crate::rig::{Rig, peak_megabytes, process_cpu_time};
 
 const STEPS: u64 = 100;
@@ -35,15 +34,14 @@ pub fn run(rig: &Rig) -> Result<()> {
         let backend = Mock::start(move |_| Answer::Forward(sink.clone(), ANSWER_AFTER));
         let mut command = rig.again("flood-with", front)?;
         command.env("OTEL_EXPORTER_OTLP_ENDPOINT", backend.url()).env("STAGELOG_RUN", name);
-        let output = command.env("OTEL_EXPORTER_OTLP_COMPRESSION", "none").output()?;
-        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let output = foreign::output(command.env("OTEL_EXPORTER_OTLP_COMPRESSION", "none"))?;
 
         let totals = Run::open(rig.scratch().join("runs").join(name)).ok().map(|run| {
             let regions = Summary::of(&run).regions;
             let below_the_root = regions.iter().filter(|region| !region.path.is_empty());
             below_the_root.filter_map(|region| region.measures.calls.sum).sum::<f64>().to_string()
         });
-        let spans = received(&backend)?;
+        let spans = Vec::from_iter(backend.seen().iter().flat_map(Seen::spans));
         let ids: std::collections::HashSet<_> = spans.iter().map(|span| &span.span_id).collect();
         let parents = spans.iter().map(|span| &span.parent_span_id);
         println!(
@@ -52,20 +50,10 @@ pub fn run(rig: &Rig) -> Result<()> {
             spans.len(),
             parents.filter(|parent| !parent.is_empty() && !ids.contains(parent)).count(),
             spans.iter().map(calls_of).sum::<i64>(),
-            String::from_utf8(output.stdout)?.trim_end(),
+            output.trim_end(),
         );
     }
     Ok(())
-}
-
-fn received(backend: &Mock) -> Result<Vec<Span>> {
-    let mut spans = Vec::new();
-    for request in backend.seen() {
-        let resources = ExportTraceServiceRequest::decode(request.body)?.resource_spans;
-        let scopes = resources.into_iter().flat_map(|resource| resource.scope_spans);
-        spans.extend(scopes.flat_map(|scope| scope.spans));
-    }
-    Ok(spans)
 }
 
 fn calls_of(span: &Span) -> i64 {

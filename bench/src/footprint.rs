@@ -3,9 +3,10 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use tracing::info_span;
 
+use crate::foreign;
 use crate::rig::{Rig, peak_megabytes, process_cpu_time, quantile, thread_cpu_time, verdict};
 
 const STAGE: Duration = Duration::from_micros(20);
@@ -24,9 +25,7 @@ pub enum Probe {
 
 pub fn run(rig: &Rig) -> Result<()> {
     let figure = |probe| -> Result<f64> {
-        let output = rig.again("probe", probe)?.output()?;
-        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        Ok(String::from_utf8(output.stdout)?.trim().parse()?)
+        Ok(foreign::output(&mut rig.again("probe", probe)?)?.trim().parse()?)
     };
     println!("\nA process with a run directory, remote write and OTLP");
     // The kernel takes long over its first perf event, and then stays ready for a second.

@@ -20,14 +20,14 @@ pub fn run(rig: &Rig) -> Result<()> {
     println!(
         "\nA begin and end around over 1 ms, from C, in µs\n\n| | warm | cold | outer |\n|---|---|---|---|"
     );
-    for kind in ["event", "stage"] {
+    for kind in ["event", "floor", "stage"] {
         let Costs { warm, cold, outer } = costs(rig, kind)?;
         println!("| {kind} | {:.1} | {:.1} | {:.1} |", warm / 1e3, cold / 1e3, outer / 1e3);
     }
     Ok(())
 }
 
-/// Of an `event` or a `stage`.
+/// Of an `event`, a `stage`, or the `floor` that an event's system calls alone set.
 pub fn costs(rig: &Rig, kind: &str) -> Result<Costs> {
     let program = foreign::build(rig, "cc", "long_call.c", &["stagelog"])?;
     let nanos = |caches, depth| -> Result<f64> {

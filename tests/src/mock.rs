@@ -11,6 +11,9 @@ use hyper::{HeaderMap, Request, Response, Version};
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
+use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
+use opentelemetry_proto::tonic::trace::v1::Span;
+use prost::Message;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::runtime::{Builder, Runtime};
 
@@ -30,6 +33,15 @@ pub struct Seen {
     pub headers: HeaderMap,
     /// Its body.
     pub body: Bytes,
+}
+
+impl Seen {
+    /// The spans in a body of OTLP's plain protobuf.
+    pub fn spans(&self) -> Vec<Span> {
+        let resources = ExportTraceServiceRequest::decode(&self.body[..]).unwrap().resource_spans;
+        let scopes = resources.into_iter().flat_map(|resource| resource.scope_spans);
+        scopes.flat_map(|scope| scope.spans).collect()
+    }
 }
 
 /// What the server does with a request.

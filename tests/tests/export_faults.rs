@@ -3,11 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
-use opentelemetry_proto::tonic::trace::v1::Span;
-use prost::Message;
 use stagelog::health::Trouble;
-use stagelog_tests::mock::{Answer, Mock, Seen};
+use stagelog_tests::mock::{Answer, Mock};
 use stagelog_tests::otlp::{PROTOCOLS, Rotel, partial_success, ranks_in, whole_traces};
 use stagelog_tests::prometheus::Prometheus;
 use stagelog_tests::simulated::{FLOPS, PATIENT, Rank, identity, settings};
@@ -27,11 +24,6 @@ fn run(settings: &[(&str, &str)], patience: Duration) -> Vec<Trouble> {
     let mut rank = Rank::alone(settings);
     rank.step(&events(2));
     rank.finish(patience)
-}
-
-fn spans_in(request: &Seen) -> Vec<Span> {
-    let mut request = ExportTraceServiceRequest::decode(&request.body[..]).unwrap();
-    request.resource_spans.remove(0).scope_spans.remove(0).spans
 }
 
 fn losses(troubles: &[Trouble]) -> Vec<(&str, u64)> {
@@ -150,7 +142,7 @@ fn what_is_too_large_is_split_until_all_of_it_arrives() {
 fn a_distant_receiver_gets_larger_requests_but_none_that_it_has_found_too_large() {
     let rotel = Rotel::start();
     let url = rotel.url("http/protobuf");
-    let front = Mock::start(move |request| match spans_in(request).len() {
+    let front = Mock::start(move |request| match request.spans().len() {
         ..600 => Answer::Forward(url.clone(), Duration::from_millis(60)),
         _ => Answer::status(413),
     });
@@ -158,7 +150,7 @@ fn a_distant_receiver_gets_larger_requests_but_none_that_it_has_found_too_large(
     (0..40).for_each(|_| rank.step(&events(99)));
     rank.finish_cleanly();
     assert_eq!(whole_traces(&rotel.spans(|spans| spans.len() >= 4000)).len(), 40);
-    let sizes: Vec<_> = front.seen().iter().map(|request| spans_in(request).len()).collect();
+    let sizes: Vec<_> = front.seen().iter().map(|request| request.spans().len()).collect();
     let refused = sizes.iter().filter(|&&size| size >= 600).count();
     assert!(sizes[0] == 256 && refused == 1 && sizes.contains(&512), "{sizes:?}");
 }
@@ -190,7 +182,7 @@ fn rank_0_sends_every_root_first_even_when_its_queue_is_full() {
     let (mut rank, events) = (rank_of_two(0, &server.url()), events(99));
     (0..1000).for_each(|_| rank.step(&events));
     let lost = rank.finish(PATIENT)[0].lost_spans as usize;
-    let spans = server.seen().into_iter().flat_map(|request| spans_in(&request));
+    let spans = server.seen().into_iter().flat_map(|request| request.spans());
     let are_roots: Vec<_> = spans.map(|span| span.parent_span_id.is_empty()).collect();
     assert!(lost > 0 && are_roots.len() + lost == 100_000, "{lost}");
     assert!(!are_roots[..1000].contains(&false) && !are_roots[1000..].contains(&true));
