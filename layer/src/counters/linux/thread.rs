@@ -99,7 +99,8 @@ impl ThreadCounters {
         let is_same = passed < MOMENT
             && (usage.faults, usage.switches) == (before.faults, before.switches)
             && self.io.as_ref().is_none_or(|io| io.still_has(before.bytes, &self.own_reads));
-        is_same.then(|| Usage { cpu_seconds: before.cpu_seconds + passed.as_secs_f64(), ..*before })
+        let cpu_seconds = before.cpu_seconds + passed.as_secs_f64();
+        is_same.then_some(Usage { cpu_seconds, ..*before })
     }
 
     fn with_cpu_time(&self, usage: Usage) -> Usage {
