@@ -1,5 +1,6 @@
 //! The counts of one node: those read, and estimates for the calls in between.
 
+use super::rhythm::Rhythm;
 use super::shares::Metered;
 use crate::counters::Column;
 
@@ -65,6 +66,7 @@ pub(super) struct Account {
     rates: Vec<f64>,
     /// When it was last read.
     pub read_at: u64,
+    pub rhythm: Rhythm,
 }
 
 impl Account {

@@ -112,14 +112,17 @@ impl Ledger {
         account.measured.estimated |= end.reading.estimated_since(&begin.reading) | guessed;
 
         let life = Extent { entries: node.entries(), ticks: node.ended_ticks.get() };
-        let gap = if is_long || life.ticks / life.entries.max(1) >= instruments.long_ticks {
+        let early = life.entries.saturating_mul(1 + nodes / CROWD) / (FIRST_ENTRIES / 2);
+        let after_long = is_long.then(|| account.rhythm.after_long(life.entries));
+        let gap = if life.ticks / life.entries.max(1) >= instruments.long_ticks {
             1
+        } else if let Some(gap) = after_long {
+            jitter(gap.min(early))
         } else {
             // Each node gets an equal part of the budget, at the pace of its latest calls.
             let pace = end.taken.1.saturating_sub(account.read_at) / (skipped.entries + 1);
             let gap = (begin.cost() + end.cost()).saturating_mul(BUDGET * nodes) / pace.max(1);
-            let early = life.entries.saturating_mul(1 + nodes / CROWD) / (FIRST_ENTRIES / 2);
-            jitter(gap.min(early))
+            jitter(gap.min(early)).min(account.rhythm.until_long(life.entries).unwrap_or(u64::MAX))
         };
         (account.covered, account.read_at) = (life, end.taken.1);
         node.next_read.set(life.entries + gap);

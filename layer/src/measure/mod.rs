@@ -5,6 +5,7 @@
 
 mod account;
 mod ledger;
+mod rhythm;
 mod samples;
 mod shares;
 

@@ -4,6 +4,9 @@ use super::{Counts, Instruments};
 use crate::counters::{MAX_COUNTERS, Reading, ThreadCounters};
 use crate::meters::Shares;
 
+/// A pace is measured over at least this part of a long call, so that it is not the readings' own.
+const PACES_A_LONG_CALL: u64 = 20;
+
 /// Whose counts a sample holds.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Scope {
@@ -108,7 +111,7 @@ impl Sampler {
     fn update_pace(&mut self, sample: &mut Sample, edge: Edge, long_ticks: u64) {
         let from = self.paced_from[sample.scope as usize].get_or_insert(*sample);
         let ticks = sample.counted_at.saturating_sub(from.counted_at);
-        if ticks >= long_ticks {
+        if ticks >= long_ticks / PACES_A_LONG_CALL {
             if edge != Edge::LongEnd {
                 let counts = difference(&from.reading, &sample.reading, MAX_COUNTERS);
                 sample.pace = std::array::from_fn(|column| (counts[column] / ticks as f64) as f32);

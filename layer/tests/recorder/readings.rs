@@ -1,6 +1,7 @@
 //! Counters of regions on one thread, where other tests' threads cannot disturb them.
 
 use std::hint::black_box;
+use std::io::Write;
 
 use stagelog_layer::Recorder;
 use tracing::info_span;
@@ -88,6 +89,27 @@ fn one_long_call_among_short_ones_is_read_all_the_same() {
         let faults = run.workers("checkpoint").counters[run.column("page-faults")];
         assert!((1800.0..2300.0).contains(&faults), "{faults}");
     });
+}
+
+#[test]
+fn rare_long_calls_do_not_get_what_their_parent_did_before_them() {
+    for spread in [0, 100] {
+        let program = |_: &Recorder| {
+            let mut random = fastrand::Rng::with_seed(3);
+            let mut sink = std::fs::File::create("/dev/null").unwrap();
+            for _ in 0..40 {
+                for left in (0..100 + random.u32(..=spread)).rev() {
+                    info_span!("checkpoint").in_scope(|| (left == 0).then(|| pause(3)));
+                    sink.write_all(&[0]).unwrap();
+                }
+            }
+            40.0 * f64::from(100 + spread / 2)
+        };
+        both_fronts(config(), program, |run, parents| {
+            let bytes = run.main("checkpoint").counters[run.column("written-bytes")];
+            assert!(bytes < parents / 4.0, "{bytes} of {parents}");
+        });
+    }
 }
 
 #[test]
