@@ -19,6 +19,7 @@ mod io;
 mod leaks;
 mod life;
 mod mpi;
+mod objects;
 mod petsc;
 mod real;
 mod signals;
@@ -26,6 +27,7 @@ mod sink;
 mod start;
 mod symbols;
 mod ticket;
+mod unloaded;
 
 /// Runs stagelog's part of a call, which neither unwinds into the program nor changes its `errno`.
 #[inline(always)]

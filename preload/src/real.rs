@@ -1,7 +1,9 @@
 //! Finds the functions that hooks stand for, and data in libraries that this one does not link.
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crate::objects::{self, Object};
 
 const UNKNOWN: usize = 0;
 const ABSENT: usize = 1;
@@ -87,7 +89,7 @@ pub fn look_up(scope: *mut c_void, name: &CStr) -> Option<usize> {
 
 /// Python loads MPI and PETSc with `RTLD_LOCAL`, out of the usual scopes' sight.
 fn in_any_library(name: &CStr) -> Option<usize> {
-    objects(None).iter().filter(|object| !object.path.is_empty()).find_map(|object| {
+    objects::all().iter().filter(|object| !object.path.is_empty()).find_map(|object| {
         // SAFETY: with these flags it loads nothing.
         let handle =
             unsafe { libc::dlopen(object.path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
@@ -98,51 +100,25 @@ fn in_any_library(name: &CStr) -> Option<usize> {
         // The library that has it stays open, since the address is kept.
         if found.is_none() {
             // SAFETY: the handle was opened above.
-            unsafe { libc::dlclose(handle) };
+            unsafe { close(handle) };
         }
         found
     })
 }
 
 fn is_ours(address: usize) -> bool {
-    let bias = |address| Some(object_at(address)?.bias);
+    let bias = |address| Some(Object::at(address)?.bias);
     bias(address) == bias(is_ours as *const () as usize)
 }
 
-/// The program, or a library that it has loaded.
-pub struct Object {
-    /// Empty for the program.
-    pub path: CString,
-    /// What is added to the addresses in its file.
-    pub bias: usize,
-}
-
-pub fn object_at(address: usize) -> Option<Object> {
-    objects(Some(address)).pop()
-}
-
-/// All of them, or only the one that holds an address.
-fn objects(holding: Option<usize>) -> Vec<Object> {
-    type Search = (Option<usize>, Vec<Object>);
-    unsafe extern "C" fn note(info: *mut libc::dl_phdr_info, _: usize, ours: *mut c_void) -> c_int {
-        // SAFETY: the loader's record is valid during this call, and `ours` is the search below.
-        let (info, (holding, found)) = unsafe { (&*info, &mut *ours.cast::<Search>()) };
-        // SAFETY: the record has that many headers.
-        let headers = unsafe { std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) };
-        let bias = info.dlpi_addr as usize;
-        let holds = |address: usize| {
-            let offset = address.wrapping_sub(bias) as u64;
-            let mut loaded = headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
-            loaded.any(|header| offset.wrapping_sub(header.p_vaddr) < header.p_memsz)
-        };
-        if holding.is_none_or(holds) {
-            // SAFETY: the record has a C string.
-            found.push(Object { path: unsafe { CStr::from_ptr(info.dlpi_name) }.into(), bias });
-        }
-        (holding.is_some() && !found.is_empty()).into()
-    }
-    let mut search: Search = (holding, Vec::new());
-    // SAFETY: `note` takes the pointer for what it is.
-    unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut search).cast()) };
-    search.1
+/// The C library's `dlclose`, past this library's hook.
+///
+/// # Safety
+///
+/// As for that function.
+pub unsafe fn close(handle: *mut c_void) -> c_int {
+    static CLOSE: Real = Real::new(c"dlclose");
+    type Close = unsafe extern "C" fn(*mut c_void) -> c_int;
+    // SAFETY: it has this type.
+    unsafe { std::mem::transmute::<usize, Close>(CLOSE.require())(handle) }
 }

@@ -1,24 +1,26 @@
 //! Names the code at an address, from the symbol tables in its file.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::path::Path;
+use std::sync::{LazyLock, Mutex};
 
 use elf::ElfBytes;
 use elf::endian::NativeEndian;
 use elf::string_table::StringTable;
 use elf::symbol::SymbolTable;
+use stagelog::snapshot::OTHER;
 use stagelog::table::shielded;
 
-use crate::real;
+use crate::objects::Object;
+use crate::unloaded;
 
 /// A [`stagelog::table::Namer`].
-pub extern "C" fn name_into(address: usize, buffer: &mut [u8; 256]) -> usize {
+pub extern "C" fn name_into(site: usize, buffer: &mut [u8; 256]) -> usize {
     shielded(|| {
-        let name = name(address);
+        let name = name(site);
         let length = name.len().min(buffer.len());
         buffer[..length].copy_from_slice(&name.as_bytes()[..length]);
         length
@@ -26,15 +28,17 @@ pub extern "C" fn name_into(address: usize, buffer: &mut [u8; 256]) -> usize {
 }
 
 /// Offsets are the same on every rank, wherever each has loaded the code.
-fn name(address: usize) -> String {
-    let Some(object) = real::object_at(address) else { return "generated code".into() };
+fn name(site: usize) -> String {
+    let (address, Some(object)) = unloaded::place(site) else {
+        return if site == unloaded::OTHERS { OTHER } else { "generated code" }.into();
+    };
     let program = Path::new("/proc/self/exe");
     let path = match object.path.to_bytes() {
         b"" => program,
         path => Path::new(OsStr::from_bytes(path)),
     };
     let offset = (address - object.bias) as u64;
-    function_at(path, offset).unwrap_or_else(|| {
+    function_at(&object, path, offset).unwrap_or_else(|| {
         let target = (path == program).then(|| path.read_link().ok()).flatten();
         let file = target.as_deref().unwrap_or(path).file_name().unwrap_or_default();
         format!("{}+{offset:#x}", file.display())
@@ -48,17 +52,19 @@ struct Function {
     name: u32,
 }
 
-fn function_at(path: &Path, offset: u64) -> Option<String> {
+fn function_at(object: &Object, path: &Path, offset: u64) -> Option<String> {
     // A large library has tens of thousands of symbols, too many to parse for each call site.
-    static FILES: Mutex<BTreeMap<PathBuf, Vec<Function>>> = Mutex::new(BTreeMap::new());
+    static FILES: LazyLock<Mutex<HashMap<Object, Vec<Function>>>> = LazyLock::new(Mutex::default);
     let mut files = FILES.lock().ok()?;
-    if !files.contains_key(path) {
-        files.insert(path.into(), with_tables(path, |symbols, _| Some(functions_in(symbols)))?);
+    if !files.contains_key(object) {
+        let functions = with_tables(object, path, |symbols, _| Some(functions_in(symbols)))?;
+        files.insert(object.clone(), functions);
     }
     // A call that never returns may be a function's last instruction.
     let function =
-        files[path].iter().find(|it| (offset - 1).wrapping_sub(it.start) < it.size.into())?;
-    let name = with_tables(path, |_, names| names.get(function.name as usize).ok().map(readable))?;
+        files[object].iter().find(|it| (offset - 1).wrapping_sub(it.start) < it.size.into())?;
+    let name =
+        with_tables(object, path, |_, names| names.get(function.name as usize).ok().map(readable))?;
     Some(format!("{name}+{:#x}", offset - function.start))
 }
 
@@ -71,11 +77,14 @@ fn functions_in(symbols: SymbolTable<NativeEndian>) -> Vec<Function> {
 
 /// The file is mapped only meanwhile, since its tables would count as the program's memory.
 fn with_tables<T>(
+    object: &Object,
     path: &Path,
     read: impl FnOnce(SymbolTable<NativeEndian>, StringTable) -> Option<T>,
 ) -> Option<T> {
-    // SAFETY: the process has this file mapped already, as its code.
+    // SAFETY: whoever cut this file short would crash a program that has it loaded, too.
     let bytes = unsafe { memmap2::Mmap::map(&File::open(path).ok()?) }.ok()?;
+    // It may have been rebuilt, or the program may have left the folder that its path starts in.
+    object.is_from(&bytes).then_some(())?;
     let file = ElfBytes::<NativeEndian>::minimal_parse(&bytes).ok()?;
     // A stripped file still has the symbols that it exports.
     let (symbols, names) = file.symbol_table().ok()?.or(file.dynamic_symbol_table().ok()?)?;

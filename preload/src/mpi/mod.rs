@@ -28,7 +28,7 @@ use self::shapes::{Moved, Shape};
 use crate::entry::{self, Frame, Handler};
 use crate::real::Real;
 use crate::sink::{self, Region};
-use crate::{start, symbols};
+use crate::{start, symbols, unloaded};
 
 /// Set once a known MPI is initialised, in a process that records.
 static ABI: OnceLock<Abi> = OnceLock::new();
@@ -132,7 +132,7 @@ impl Hook {
         with_state(|state| match ABI.get().filter(|_| !state.inside.get()) {
             Some(abi) => {
                 let _inside = Restore(&state.inside, state.inside.replace(true));
-                record(abi, state.caller(frame))
+                record(abi, unloaded::site(state.caller(frame)))
             }
             // SAFETY: as the caller promises.
             None => unsafe { self.forward(frame) },

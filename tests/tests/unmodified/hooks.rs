@@ -22,6 +22,32 @@ fn the_late_rank_is_named_across_hosts() {
 }
 
 #[test]
+fn call_sites_stay_with_plug_ins_that_are_unloaded_or_rebuilt() {
+    for stack in stacks() {
+        let plug_in = |name: &str| {
+            let options = ["-shared", "-fPIC", "-Wl,--build-id", &format!("-DCALLER={name}")];
+            Program::build(stack.compiler("mpicc").args(options).arg(source("plugins.c")))
+        };
+        let (program, plug_ins) = (stack.build("plugins.c"), ["one", "two", "old"].map(plug_in));
+        let [one, two, old] = plug_ins.each_ref().map(Program::path);
+        let rebuild = format!("!cp {one} {old}.new && mv {old}.new {old}");
+        let job = stack.job(1, &program.path()).args([&one, &two, &one, &old, &rebuild]);
+        let report = job.profiled().run().report();
+        let mut calls = BTreeMap::new();
+        for site in report["call_sites"].as_array().unwrap() {
+            if site["name"] == "MPI_Barrier" {
+                let function = site["site"].as_str().unwrap().split_once('+').unwrap().0;
+                calls.insert(function, number(&site["calls"]["sum"]));
+            }
+        }
+        // A snapshot may have named it before its file was replaced.
+        let file = old.rsplit('/').next().unwrap();
+        assert_eq!(calls.remove(file).or(calls.remove("old")), Some(4.0), "{calls:?}");
+        assert_eq!(calls, BTreeMap::from([("one", 4.0), ("two", 2.0)]));
+    }
+}
+
+#[test]
 fn all_three_fortran_bindings_are_seen() {
     for stack in stacks() {
         for binding in ["MPIF_H", "MPI_MODULE", "MPI_F08"] {
