@@ -52,7 +52,7 @@ pub fn run(out: &mut impl Write) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// What `init` would make of the settings.
+/// What `init` and `stagelog run` would make of the settings.
 struct Setup {
     identity: Identity,
     options: Options,
@@ -80,6 +80,7 @@ impl Setup {
     fn check(settings: &Settings) -> Result<Self, SettingError> {
         let identity = Launch::detect(settings)?.identity;
         let options = Options::from_settings(settings, &identity)?;
+        crate::run::library::named(settings)?;
         Ok(Self { identity, options, backends: Backends::from_settings(settings)? })
     }
 }
@@ -110,8 +111,11 @@ fn watched(choice: &CounterChoice, sysfs: &Path) -> (Vec<Meter>, Vec<Unavailable
 /// Whether runs can be made in `folder`, which need not exist yet. It leaves nothing behind.
 fn try_folder(folder: &Path) -> std::io::Result<()> {
     let folder = std::path::absolute(folder)?;
-    tempfile::tempfile_in(folder.ancestors().find(|path| path.exists()).unwrap_or(&folder))
-        .map(drop)
+    let nearest = folder.ancestors().find(|path| path.exists()).unwrap_or(&folder);
+    let mut file = tempfile::tempfile_in(nearest)?;
+    // A full disk or quota still takes an empty file, and over a network says so only at the sync.
+    file.write_all(&[1; 8192])?;
+    file.sync_data()
 }
 
 struct Page(String);

@@ -41,6 +41,12 @@ fn it_lists_what_can_be_measured_explains_the_rest_and_leaves_nothing() {
 }
 
 #[test]
+fn a_folder_that_takes_files_but_no_bytes_fails() {
+    let limited = doctor().under(["sh", "-c", "trap '' XFSZ; ulimit -f 4; exec \"$@\"", "sh"]);
+    assert_says(&limited.run().stdout, &["Run directory failed", "file too large"]);
+}
+
+#[test]
 fn it_shows_the_power_of_meters_that_move_and_names_those_that_do_not() {
     let sysfs = powercap(262_143);
     let still = doctor().env("STAGELOG_SYSFS", sysfs.path());
@@ -106,12 +112,14 @@ fn it_tries_each_backend_and_shows_no_password() {
 #[test]
 fn every_bad_setting_is_shown_and_the_status_says_so() {
     let job = doctor().env("STAGELOG_COUNTERS", "cylces").env("STAGELOG_INTERVAL", "\x1b[2Jsoon");
+    let job = job.env("STAGELOG_LIBRARY", "/etc/passwd");
     let finished = job.env("STAGELOG_REMOTE_WRITE", "ftp://127.0.0.1").start().wait();
     assert_eq!(finished.status.code(), Some(1));
     let phrases = [
         "the nearest is cycles",
         "bad STAGELOG_INTERVAL",
         "bad STAGELOG_REMOTE_WRITE",
+        "it is no shared library",
         "page-faults",
     ];
     assert_says(&finished.stdout, &phrases);

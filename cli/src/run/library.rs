@@ -1,16 +1,17 @@
 //! The library that the command carries, and the place from which ranks load it.
 
 use std::fs::{self, DirBuilder, Permissions};
-use std::io::Write;
+use std::io::{Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use elf::ElfBytes;
+use elf::abi::ELFMAGIC;
 use elf::endian::AnyEndian;
 use elf::note::Note;
-use stagelog::settings::Settings;
+use stagelog::settings::{SettingError, Settings};
 
 pub const FILE_NAME: &str = stagelog::wrapper::LIBRARY;
 const OVERRIDE: &str = "STAGELOG_LIBRARY";
@@ -28,13 +29,8 @@ pub fn bytes() -> Result<&'static [u8]> {
 
 /// A path to the library that the dynamic linker can take, unpacked there if need be.
 pub fn path(settings: &Settings) -> Result<PathBuf> {
-    if let Some(path) = settings.path(OVERRIDE) {
-        let check = || {
-            let path = fs::canonicalize(&path)?;
-            ensure!(path.is_file(), "it is no file");
-            check_loadable(&path).map(|()| path)
-        };
-        return check().with_context(|| format!("{OVERRIDE}: cannot use {}", path.display()));
+    if let Some(path) = named(settings)? {
+        return Ok(path);
     }
     let library = bytes()?;
     // Other hosts see the home folder; the second place serves a single host.
@@ -55,6 +51,21 @@ pub fn path(settings: &Settings) -> Result<PathBuf> {
          `stagelog sdk DIR`, and set {OVERRIDE}=DIR/lib/{FILE_NAME}",
         refusals.join("; ")
     )
+}
+
+/// The library that a setting names in place of the one carried.
+pub fn named(settings: &Settings) -> Result<Option<PathBuf>, SettingError> {
+    let check = |path: &Path| {
+        let path = fs::canonicalize(path)?;
+        ensure!(path.is_file(), "it is no file");
+        let mut magic = Vec::new();
+        fs::File::open(&path)?.take(ELFMAGIC.len() as u64).read_to_end(&mut magic)?;
+        ensure!(magic == ELFMAGIC, "it is no shared library");
+        check_loadable(&path).map(|()| path)
+    };
+    let Some(path) = settings.path(OVERRIDE) else { return Ok(None) };
+    let refusal = |why| SettingError::new(OVERRIDE, format!("cannot use {path:?}: {why:#}"));
+    check(&path).map(Some).map_err(refusal)
 }
 
 /// Each build has its own folder, so an upgrade never changes the library under a running job.
