@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use stagelog::identity::run_name;
-use stagelog::run::{MAGIC, OpenError, Run};
+use stagelog::run::{OpenError, Run};
 use stagelog::settings::Settings;
 use stagelog::summary::Summary;
 use stagelog_cli::import;
@@ -78,8 +78,10 @@ fn is_log(path: &Path) -> bool {
     }
     let mut start = Vec::new();
     let read =
-        File::open(path).and_then(|file| file.take(MAGIC.len() as u64).read_to_end(&mut start));
-    read.is_ok() && start != MAGIC && path.extension().is_none_or(|ending| ending != "stagelog")
+        File::open(path).and_then(|file| file.take(import::START_BYTES).read_to_end(&mut start));
+    read.is_ok()
+        && !import::is_stagelogs_own(&start)
+        && path.extension().is_none_or(|ending| ending != "stagelog")
 }
 
 /// The summary of these ranks, which are read in parallel.

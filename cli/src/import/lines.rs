@@ -4,10 +4,11 @@ use std::io::{self, ErrorKind, Read};
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use memchr::{memchr, memchr_iter, memrchr};
+use stagelog::run::MAGIC;
 
 use super::limits;
 
@@ -42,6 +43,15 @@ static CUE_FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
     finder.expect("the cues are few and short")
 });
 
+/// How many bytes tell what kind of file it is.
+pub const START_BYTES: u64 = 12;
+
+/// A job's output may start with the same word, as when it prints its settings.
+pub fn is_stagelogs_own(start: &[u8]) -> bool {
+    let is_text = |rest: &[u8]| rest.len() == 4 && rest != b"PACK" && !rest.contains(&0);
+    start.strip_prefix(MAGIC).is_some_and(|rest| !is_text(rest))
+}
+
 pub struct Lines<'a> {
     input: Box<dyn Read + 'a>,
     buffer: Vec<u8>,
@@ -61,7 +71,11 @@ pub struct Lines<'a> {
 impl<'a> Lines<'a> {
     pub fn new(mut input: impl Read + 'a) -> Result<Self> {
         let mut magic = Vec::new();
-        input.by_ref().take(6).read_to_end(&mut magic)?;
+        input.by_ref().take(START_BYTES).read_to_end(&mut magic)?;
+        ensure!(
+            !is_stagelogs_own(&magic),
+            "a pack or a rank's file cannot be read from a pipe: save it, and give its name"
+        );
         if let Some((_, tool)) = PACKED.iter().find(|(start, _)| magic.starts_with(start)) {
             bail!(
                 "it is compressed, and only gzip is read: decompress it, or pipe `{tool}` into `stagelog report -`"

@@ -35,6 +35,7 @@ use stagelog::summary::Summary;
 
 pub use cactus::files::in_folder;
 use choice::{Choice, Pick};
+pub use lines::{START_BYTES, is_stagelogs_own};
 pub use petsc::{marks_stages, sums_maxima};
 pub use tree::added;
 

@@ -26,7 +26,7 @@ pub fn scan(input: impl Read, pick: Pick) -> Result<Choice> {
         for piece in unwrapper.plain(bytes).split_inclusive(['\r', '\n']) {
             let text = piece.trim_end();
             if !text.is_empty() {
-                let line = Line { number, text, is_whole: text.len() < piece.len() };
+                let line = Line { number, text, is_whole: piece.ends_with(['\r', '\n']) };
                 scanner.take(line, &mut tables).with_context(|| format!("line {number}"))?;
             }
         }

@@ -63,7 +63,11 @@ impl LineList {
         }
     }
 
-    fn append(&mut self, later: Self) {
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    pub fn append(&mut self, later: Self) {
         self.count += later.count;
         self.first.extend(later.first);
         self.first.truncate(Self::KEPT);

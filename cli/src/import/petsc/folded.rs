@@ -1,19 +1,15 @@
 //! `ascii_flamegraph`: lines of `a;b;c N`, where N is self time in microseconds.
 
-use std::collections::HashMap;
-
 use anyhow::Result;
-use stagelog::summary::Measures;
 
 use super::MAIN_STAGE;
+use super::graph::{Graph, Stack};
 use crate::import::choice::Chooser;
-use crate::import::table::{Line, Reader, Step, Table, lone};
-use crate::import::tree::{ROOT, Tree};
+use crate::import::table::{Line, LineList, Reader, Step};
 use crate::import::wrapping::Prefix;
 use crate::import::{cactus, limits};
 
-pub const FORMAT: &str = "PETSc flame graph";
-/// So many lines that have no stack, or mostly repeat themselves, are a solver's chatter.
+/// So many lines that name no caller are a solver's chatter.
 const MAX_DOUBTFUL_LINES: usize = 1000;
 /// The last line at which stacks may start that do not name the main stage.
 const LATEST_START: u64 = 2000;
@@ -43,19 +39,9 @@ pub fn start(line: Line) -> Option<Box<dyn Reader>> {
     let shown = before_main_stage(frames).and_then(|_| Some(line.text.split_once(MAIN_STAGE)?.0));
     let prefix = shown.map(Prefix::shown).unwrap_or_default();
     let (frames, _) = stack(line.text, &prefix)?;
-    Some(Box::new(Folded {
-        table: Table::new(FORMAT, line.number),
-        tree: Tree::default(),
-        places: HashMap::new(),
-        is_rooted: is_in_main_stage(frames),
-        has_own_prefix: shown.is_some(),
-        prefix,
-        lines: 0,
-        unended_line: None,
-        has_stacks: false,
-        has_nesting: false,
-        has_foreign_lines: line.number > 1,
-    }))
+    let graph = Graph::new(is_in_main_stage(frames), line.number > 1);
+    let passed = LineList::default();
+    Some(Box::new(Folded { graph, has_own_prefix: shown.is_some(), prefix, passed }))
 }
 
 /// Any other prefix shows itself before the main stage. Mere words are part of a name.
@@ -69,121 +55,80 @@ fn is_in_main_stage(frames: &str) -> bool {
 }
 
 struct Folded {
-    table: Table,
-    tree: Tree,
-    places: HashMap<(usize, String), usize>,
+    graph: Graph,
     prefix: Prefix,
     has_own_prefix: bool,
-    lines: usize,
-    unended_line: Option<u64>,
-    /// Whether every stack starts with the main stage, as it does in newer versions.
-    is_rooted: bool,
-    has_stacks: bool,
-    /// Whether a stack lies within an earlier line's. PETSc writes a line for each caller.
-    has_nesting: bool,
-    has_foreign_lines: bool,
+    /// The other lines since the last stack.
+    passed: LineList,
 }
 
 impl Reader for Folded {
-    fn feed(&mut self, line: Line, _: &mut Chooser) -> Result<Step> {
+    fn feed(&mut self, line: Line, tables: &mut Chooser) -> Result<Step> {
         // Lines of other tables end in numbers too.
         if super::start(line).is_some() || cactus::is_news(line) {
             return Ok(Step::Over);
         }
-        let Some((frames, micros)) =
-            stack(line.text, &self.prefix).filter(|(frames, _)| self.admits(frames))
+        let graph = &mut self.graph;
+        let admits = |frames: &str| !graph.is_rooted || is_in_main_stage(frames);
+        let Some((frames, micros)) = stack(line.text, &self.prefix).filter(|it| admits(it.0))
         else {
-            self.has_foreign_lines = true;
-            let is_piece = self.has_stacks && line.text.contains(';') && !line.text.contains("; ");
-            return Ok(if is_piece {
-                self.table.cannot_read(line)
-            } else {
-                self.table.pass_over(line)
-            });
+            graph.is_among_other_output = true;
+            if !line.is_whole && self.passed.is_empty() {
+                graph.unended_line = Some(line.number);
+            }
+            if graph.has_callers && line.text.contains(';') && !line.text.contains("; ") {
+                graph.damaged.push(line.number);
+                return Ok(Step::Taken);
+            }
+            self.passed.push(line.number);
+            return Ok(Step::Foreign);
         };
-        let is_another = match self.is_rooted {
-            true => frames == MAIN_STAGE && self.has_stacks,
+        let is_another = match graph.is_rooted {
+            true => frames == MAIN_STAGE && graph.has_callers,
             false => {
-                is_in_main_stage(frames) || before_main_stage(frames).is_some() || self.is_chatter()
+                let is_chatter = graph.len() > MAX_DOUBTFUL_LINES && !graph.has_callers;
+                is_in_main_stage(frames) || before_main_stage(frames).is_some() || is_chatter
             }
         };
         if is_another {
             return Ok(Step::Over);
         }
-        if let Err(limit) = self.add(frames, micros) {
-            self.table.refuse(line.number, &format!("cannot be read: {limit}"));
-            return Ok(Step::Last);
+        if let Some(next) = graph.split_if_repeated(frames, !self.passed.is_empty()) {
+            if next.len() == 0 && !self.is_credible() {
+                return Ok(Step::Over);
+            }
+            self.hand_over(next, tables);
         }
-        self.unended_line = (!line.is_whole).then_some(line.number);
-        Ok(self.table.took_row())
+        let passed = std::mem::take(&mut self.passed);
+        self.graph.add(frames, Stack { line: line.number, micros, passed });
+        self.graph.unended_line = (!line.is_whole).then_some(line.number);
+        // The graph refuses the stack that is one too many.
+        Ok(if self.graph.len() > limits::ROWS { Step::Last } else { Step::Taken })
     }
 
     fn finish(mut self: Box<Self>, tables: &mut Chooser) -> Result<()> {
-        let is_credible = match self.is_rooted {
-            true => self.has_stacks || !self.has_own_prefix,
-            false => (self.has_nesting || self.is_flat_graph()) && !self.is_chatter(),
-        };
-        if !is_credible {
-            return Ok(());
-        }
-        self.table.is_whole = self.table.damaged.describe().is_none();
-        self.table.is_doubtful = !self.is_rooted;
-        let first = self.table.label.line;
-        self.table.doubts.extend((first > 1 && !self.is_rooted).then(|| {
-            format!("A flame graph has no heading. This one is taken to start at line {first}.")
-        }));
-        self.table.doubts.extend(
-            self.unended_line
-                .map(|last| format!("The file ends within line {last}, which may be cut short.")),
-        );
-        self.tree.fill(&mut self.table.summary);
-        let note = "A flame graph has one self time for each region, which PETSc takes from the \
-                    slowest rank there. Totals here are sums of those, so they \
-                    can pass any one rank's time. Stages are not marked, and appear as events.";
-        self.table.summary.notes.push(note.into());
-        self.table.lacks("ranks, calls, flops", "a flame graph does not hold them");
-        tables.add(self.table);
+        self.hand_over(Graph::default(), tables);
         Ok(())
     }
 
     fn patience(&self) -> u64 {
-        if self.has_stacks { 100 } else { 0 }
+        if self.graph.has_callers { 100 } else { 0 }
     }
 }
 
 impl Folded {
-    fn is_chatter(&self) -> bool {
-        self.lines > MAX_DOUBTFUL_LINES && (!self.has_stacks || self.places.len() < self.lines / 2)
-    }
-
-    /// Without nesting, only a file of nothing else, with one of PETSc's own events, is believed.
-    fn is_flat_graph(&self) -> bool {
-        let own = pattern!("^(Vec|Mat|KSP|PC|SNES|TS|DM|SF)[A-Z][A-Za-z]+$");
-        let has_own = self.places.keys().any(|(_, name)| own.is_match(name));
-        has_own && !self.has_foreign_lines && self.lines > 1 && self.places.len() >= self.lines
-    }
-
-    fn admits(&self, frames: &str) -> bool {
-        !self.is_rooted || is_in_main_stage(frames)
-    }
-
-    fn add(&mut self, frames: &str, micros: i64) -> Result<()> {
-        self.has_stacks |= frames.contains(';');
-        self.lines += 1;
-        let mut place = ROOT;
-        for frame in frames.split(';').skip(self.is_rooted.into()) {
-            let key = (place, frame.trim().to_owned());
-            let known = self.places.get(&key).copied();
-            self.has_nesting |= self.tree.nodes[place].measures.self_seconds.mean.is_some();
-            place = match known {
-                Some(known) => known,
-                None => self.tree.add(place, frame, Measures::default())?,
-            };
-            self.places.insert(key, place);
+    fn is_credible(&self) -> bool {
+        match self.graph.is_rooted {
+            true => self.graph.has_callers || !self.has_own_prefix,
+            false => self.graph.has_nesting() || self.graph.is_flat_graph(),
         }
-        // A self time is a difference, which rounding can make negative.
-        let own = &mut self.tree.nodes[place].measures.self_seconds;
-        *own = lone(Some(own.mean.unwrap_or(0.0) + micros.max(0) as f64 / 1e6));
-        Ok(())
+    }
+
+    fn hand_over(&mut self, next: Graph, tables: &mut Chooser) {
+        let is_credible = self.is_credible();
+        let graph = std::mem::replace(&mut self.graph, next);
+        if is_credible {
+            tables.add(graph.into_table());
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod csv;
 pub mod folded;
+mod graph;
 mod python;
 mod ranks;
 mod row;
@@ -26,12 +27,12 @@ pub fn start(line: Line) -> Option<Box<dyn Reader>> {
 /// False for the forms in which a stage looks like an event.
 pub fn marks_stages(summary: &Summary) -> bool {
     let mut tables = summary.source.iter().flat_map(|log| &log.tables);
-    !tables.any(|table| [xml::FORMAT, folded::FORMAT].contains(&table.format))
+    !tables.any(|table| [xml::FORMAT, graph::FORMAT].contains(&table.format))
 }
 
 /// True for a flame graph, whose times are sums over regions of the slowest rank in each.
 pub fn sums_maxima(summary: &Summary) -> bool {
-    summary.source.iter().flat_map(|log| &log.tables).any(|table| table.format == folded::FORMAT)
+    summary.source.iter().flat_map(|log| &log.tables).any(|table| table.format == graph::FORMAT)
 }
 
 fn stage_name(name: &str) -> &str {

@@ -15,6 +15,7 @@ pub fn start(line: Line) -> Option<Box<dyn Reader>> {
         table: Table::new("PETSc Python form", line.number),
         prefix: Prefix::shown(&line.text[..start]),
         ranks: Ranks::default(),
+        has_heading: false,
         has_rows: false,
         is_cut: false,
     }))
@@ -24,6 +25,7 @@ struct Python {
     table: Table,
     prefix: Prefix,
     ranks: Ranks,
+    has_heading: bool,
     has_rows: bool,
     is_cut: bool,
 }
@@ -33,12 +35,15 @@ impl Reader for Python {
         let text = self.prefix.off(line.text).trim_start();
         let (target, value) = text.rsplit_once(" = ").unwrap_or((text, ""));
         let is_opening = target == "size" || target == "LocalTimes";
+        self.has_heading |= target == "LocalTimes";
         if is_opening && self.has_rows {
             return Ok(Step::Over);
         } else if target == "size" {
             self.ranks.stated = limits::ranks(value);
         } else if let Some(rank) = target.strip_prefix("LocalTimes[").and_then(index) {
             self.ranks.set_wall_time(rank, number(value).filter(|_| line.is_whole))?;
+        } else if !line.is_whole && !self.has_rows && !value.ends_with('}') {
+            return Ok(Step::Last);
         } else if target.starts_with("Stages[") && value != "{}" {
             let row = row(target, value);
             self.is_cut = row.is_none() && !line.is_whole;
@@ -55,7 +60,7 @@ impl Reader for Python {
 
     fn finish(mut self: Box<Self>, tables: &mut Chooser) -> Result<()> {
         // Any program may print its size.
-        self.table.is_excerpt = !self.has_rows;
+        self.table.is_excerpt = !self.has_rows && !self.has_heading;
         self.ranks.fill(&mut self.table, self.is_cut)?;
         tables.add(self.table);
         Ok(())

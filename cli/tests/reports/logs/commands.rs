@@ -63,6 +63,15 @@ fn the_text_report_shows_unknowns_and_the_further_columns() {
 }
 
 #[test]
+fn a_job_that_first_prints_its_settings_is_a_log_and_a_piped_pack_is_not() {
+    let folder = Folder::new();
+    let log = format!("STAGELOG_DIR=off\n{}", text_of("petsc-text/gpu.txt"));
+    fs::write(folder.path("job.out"), log).unwrap();
+    folder.assert_says("report job.out", &["KSPSolve"]);
+    assert_has(&why_not("STAGELOGPACK\x01\0\0\0"), &["cannot be read from a pipe"]);
+}
+
+#[test]
 fn diff_sets_a_cpu_log_against_a_gpu_log() {
     let folder = folder_with(&["petsc-text/gpu.txt"]);
     let without_gpu = |line: &str| {

@@ -114,6 +114,67 @@ fn a_flame_graph_has_self_times_and_no_ranks() {
     assert!(report::json(&log).contains("\"ranks\": null"));
 }
 
+const GRAPH: &str = "Solve 1000\nSolve;Level 2 3000\nSolve;VecNorm 2000\nOutput 4000\n";
+
+#[test]
+fn job_output_beside_a_flame_graph_is_no_region_and_no_row_goes_in_silence() {
+    let clean = read(GRAPH);
+    assert_eq!((clean.seconds.mean, warnings(&clean)), (Some(0.01), String::new()));
+    for (before, after, doubt) in [
+        ("Starting\nJob ID 4711234\n", "Exit code 0\n", "lines 2, 7."),
+        ("", "Done\nElapsed 12\n", "line 6."),
+        ("", "Joe, Room 12\nBest wishes\n", "line 5."),
+    ] {
+        let log = read(format!("{before}{GRAPH}{after}"));
+        assert_eq!((figures(&log), log.finished), (figures(&clean), true), "{before}{after}");
+        assert_has(&warnings(&log), &["Left out, as a name and a number", doubt]);
+    }
+    let alone = read(format!("{GRAPH}Write the mesh 5000\n"));
+    assert_eq!(region(&alone, &["Write the mesh"]).seconds.mean, Some(0.005));
+    assert_has(&warnings(&alone), &["Counted, though", "line 5."]);
+    let interrupted = read(GRAPH.replace("Solve;Vec", "Warning from a rank\nSolve;Vec"));
+    assert_eq!(figures(&interrupted), figures(&clean));
+    assert_has(&warnings(&interrupted), &["Passed over", "line 3."]);
+}
+
+#[test]
+fn flame_graphs_in_one_file_are_tables_of_their_own() {
+    let second = "Mesh;DMCreateMat 500\nSolve 1000\nSolve;Level 2 6000\n";
+    let without_mesh = second.split_once('\n').unwrap().1;
+    let rooted = |text: &str| text.lines().map(|line| format!("Main Stage;{line}\n")).collect();
+    for (first, between, last) in [
+        (GRAPH.to_owned(), "The next run starts\n", second.to_owned()),
+        (GRAPH.to_owned(), "", without_mesh.to_owned()),
+        (rooted(GRAPH), "The next run starts\n", rooted(second)),
+    ] {
+        let both = format!("{first}{between}{last}");
+        assert_eq!(figures(&read(&both)), figures(&read(&last)), "{both}");
+        assert_has(&warnings(&read(&both)), &["The file has 2 tables"]);
+        let picked = import::stream(both.as_bytes(), "", Some(1)).unwrap();
+        assert_eq!(figures(&picked), figures(&read(&first)), "{both}");
+    }
+}
+
+#[test]
+fn a_flame_graph_cut_within_a_line_is_not_finished() {
+    for text in [GRAPH.to_owned(), text_of("petsc-flame/rooted.out")] {
+        let (start, end) = (text.find("Solve;").unwrap(), text.rfind(';').unwrap());
+        let cuts = (start..end + 12).filter(|&cut| !text[..cut].ends_with('\n'));
+        let logs = cuts.filter_map(|cut| import::stream(&text.as_bytes()[..cut], "", None).ok());
+        let finished = Vec::from_iter(logs.map(|log| log.finished));
+        assert!(finished.len() > 12 && !finished.contains(&true), "{finished:?}");
+    }
+}
+
+#[test]
+fn the_python_form_cut_before_its_first_row_says_so() {
+    let text = text_of("petsc-python/small.txt");
+    let (start, end) = (text.find("Stages").unwrap(), text.find("\"time\"").unwrap());
+    for cut in start..end {
+        assert_has(&why_not(&text[..cut]), &["cut short before its first figure"]);
+    }
+}
+
 #[test]
 fn a_count_fused_with_its_ratio_is_placed_by_width_or_refused() {
     let aligned = read(format!("VecSet            123400123.4 {TAIL}\n"));
