@@ -45,7 +45,7 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
     }
     ensure!(
         arguments.force || may_replace(&target, &run, arguments.brief),
-        "{target:?} exists and may hold more than this pack would; give another -o FILE, or --force"
+        "{target:?} exists, and replacing it could lose what it holds; give another -o FILE, or --force"
     );
     let packed =
         save(&run, arguments.brief, &target).with_context(|| format!("cannot write {target:?}"))?;

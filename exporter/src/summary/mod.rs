@@ -289,7 +289,7 @@ impl Summary {
         merger.finish(
             None,
             identity,
-            "ranks are combined through a run directory, and this run has none",
+            "ranks are combined through a run directory, and this rank has no file in one",
         )
     }
 
