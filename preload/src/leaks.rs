@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 static IGNORE: OnceLock<unsafe extern "C" fn(*mut u8)> = OnceLock::new();
 
 pub fn on_load() {
-    if let Some(address) = crate::real::look_up(libc::RTLD_DEFAULT, c"__lsan_ignore_object") {
+    if let Some(address) = crate::real::first_definition(c"__lsan_ignore_object") {
         // SAFETY: it is the sanitizer's function of this type.
         IGNORE.get_or_init(|| unsafe {
             std::mem::transmute::<usize, unsafe extern "C" fn(*mut u8)>(address)

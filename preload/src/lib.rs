@@ -15,6 +15,7 @@ mod entry;
 
 mod api;
 mod exec;
+mod exports;
 mod io;
 mod leaks;
 mod life;

@@ -97,8 +97,9 @@ unsafe extern "C" {
 
 fn on_load() {
     crate::leaks::on_load();
-    // Signal handlers call these, and must not be the ones to look them up.
-    crate::io::find_system_calls();
+    // Signal handlers and forked children call these, and must not be the ones to look them up.
+    crate::io::find_functions();
+    crate::unloaded::on_load();
     crate::signals::find_functions();
     EXIT.find_early();
     crate::exec::on_load();

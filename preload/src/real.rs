@@ -1,12 +1,16 @@
 //! Finds the functions that hooks stand for, and data in libraries that this one does not link.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::CStr;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::objects::{self, Object};
+use crate::exports;
+use crate::objects::{self, Loaded, Object};
 
 const UNKNOWN: usize = 0;
 const ABSENT: usize = 1;
+
+/// Where the libraries start that [`hold_suppliers`] has yet to hold. MPI and PETSc are a handful.
+static SUPPLIERS: [AtomicUsize; 32] = [const { AtomicUsize::new(0) }; 32];
 
 /// The name of a symbol, from pieces of text.
 macro_rules! symbol {
@@ -41,15 +45,15 @@ impl Real {
 
     #[cold]
     fn find(&self) -> Option<usize> {
-        let search = || look_up(libc::RTLD_NEXT, self.name).or_else(|| in_any_library(self.name));
-        let found = crate::keeping_errno(search);
+        let found = crate::keeping_errno(|| next_definition(self.name).inspect(|&it| remember(it)));
         self.address.store(found.unwrap_or(ABSENT), Relaxed);
         found
     }
 
-    /// Looks for a function of the C library's now, and leaves a longer search to its first use.
+    /// Looks for a function of the C library's now. A search takes a lock of the loader's, which a
+    /// handler or a forked child may find held.
     pub fn find_early(&self) {
-        self.address.store(look_up(libc::RTLD_NEXT, self.name).unwrap_or(UNKNOWN), Relaxed);
+        self.address.store(next_definition(self.name).unwrap_or(UNKNOWN), Relaxed);
     }
 
     /// Without the function, the dynamic linker would have ended the program in the same way.
@@ -69,56 +73,56 @@ fn undefined(name: &CStr) -> ! {
 
 /// The address of a variable as its library sees it, which is the program's copy if there is one.
 pub fn data(name: &CStr) -> Option<usize> {
-    look_up(libc::RTLD_DEFAULT, name).or_else(|| in_any_library(name))
+    first_definition(name).inspect(|&address| remember(address))
 }
 
 /// Whether the program's calls of `name` come to this library.
 pub fn is_hooked(name: &CStr) -> bool {
-    look_up(libc::RTLD_DEFAULT, name).is_some_and(is_ours)
+    objects::find_map(|object| exports::address(object, name).map(|_| is_ours(object)))
+        == Some(true)
 }
 
-pub fn look_up(scope: *mut c_void, name: &CStr) -> Option<usize> {
-    // SAFETY: `scope` is a handle, and `name` a C string.
-    let address = unsafe { libc::dlsym(scope, name.as_ptr()) };
-    if address.is_null() {
-        // SAFETY: it only clears an error that the program did not make.
-        unsafe { libc::dlerror() };
-    }
-    Some(address.expose_provenance()).filter(|&address| address != 0)
+/// In any library, since Python loads MPI and PETSc with `RTLD_LOCAL`.
+pub fn first_definition(name: &CStr) -> Option<usize> {
+    objects::find_map(|object| exports::address(object, name))
 }
 
-/// Python loads MPI and PETSc with `RTLD_LOCAL`, out of the usual scopes' sight.
-fn in_any_library(name: &CStr) -> Option<usize> {
-    objects::all().iter().filter(|object| !object.path.is_empty()).find_map(|object| {
+/// In a library loaded after this one, or else before it, as when this one came by `dlopen`.
+fn next_definition(name: &CStr) -> Option<usize> {
+    let (mut is_past_ours, mut earlier) = (false, None);
+    let later = objects::find_map(|object| {
+        if is_past_ours {
+            return exports::address(object, name);
+        }
+        is_past_ours = is_ours(object);
+        if !is_past_ours && !object.path.is_empty() {
+            earlier = earlier.or_else(|| exports::address(object, name));
+        }
+        None
+    });
+    later.or(earlier)
+}
+
+fn is_ours(object: &Loaded) -> bool {
+    object.contains(is_ours as *const () as usize)
+}
+
+/// Notes an address that is kept, without a lock: hooks run in handlers, and inside allocators.
+fn remember(address: usize) {
+    let start = |object: &Loaded| Some(object.segments(libc::PT_LOAD).next()?.0.start);
+    let library = objects::find_map(|object| object.contains(address).then(|| start(object))?);
+    let takes = |library, slot: &AtomicUsize| {
+        slot.compare_exchange(0, library, Relaxed, Relaxed).err().is_none_or(|it| it == library)
+    };
+    library.map(|library| SUPPLIERS.iter().any(|slot| takes(library, slot)));
+}
+
+/// Keeps the libraries loaded whose addresses are kept. Only a caller of `dlclose` has no more use
+/// for `dlerror`, so this waits for one.
+pub fn hold_suppliers() {
+    let suppliers = SUPPLIERS.iter().map(|slot| slot.swap(0, Relaxed)).filter(|&start| start != 0);
+    for library in suppliers.filter_map(Object::at).filter(|object| !object.path.is_empty()) {
         // SAFETY: with these flags it loads nothing.
-        let handle =
-            unsafe { libc::dlopen(object.path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
-        if handle.is_null() {
-            return None;
-        }
-        let found = look_up(handle, name).filter(|&address| !is_ours(address));
-        // The library that has it stays open, since the address is kept.
-        if found.is_none() {
-            // SAFETY: the handle was opened above.
-            unsafe { close(handle) };
-        }
-        found
-    })
-}
-
-fn is_ours(address: usize) -> bool {
-    let bias = |address| Some(Object::at(address)?.bias);
-    bias(address) == bias(is_ours as *const () as usize)
-}
-
-/// The C library's `dlclose`, past this library's hook.
-///
-/// # Safety
-///
-/// As for that function.
-pub unsafe fn close(handle: *mut c_void) -> c_int {
-    static CLOSE: Real = Real::new(c"dlclose");
-    type Close = unsafe extern "C" fn(*mut c_void) -> c_int;
-    // SAFETY: it has this type.
-    unsafe { std::mem::transmute::<usize, Close>(CLOSE.require())(handle) }
+        unsafe { libc::dlopen(library.path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+    }
 }

@@ -10,8 +10,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use crate::objects::{self, Object};
-use crate::{keeping_errno, mpi, real, sink};
+use crate::objects::Object;
+use crate::real::{self, Real};
+use crate::{keeping_errno, mpi, sink};
 
 /// Of unloaded libraries, and of aliases. Later sites count as `other`.
 const MOST: usize = 4096;
@@ -34,20 +35,27 @@ static UNLOADED: LazyLock<Mutex<Unloaded>> = LazyLock::new(Mutex::default);
 /// All unloaded libraries lay between these.
 static LOWEST: AtomicUsize = AtomicUsize::new(usize::MAX);
 static HIGHEST: AtomicUsize = AtomicUsize::new(0);
+static DLCLOSE: Real = Real::new(c"dlclose");
+
+pub fn on_load() {
+    DLCLOSE.find_early();
+}
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
     // MPI's own plug-ins are no call sites. A forked child records nothing, and may find locks held.
     let is_programs = || !mpi::is_inside() && !mpi::is_starting() && (sink::get().records_here)();
-    let before = keeping_errno(|| (sink::is_rank() && is_programs()).then(objects::all));
-    // SAFETY: the handle is the caller's.
-    let result = unsafe { real::close(handle) };
+    let before = keeping_errno(|| (sink::is_rank() && is_programs()).then(Object::all));
+    keeping_errno(real::hold_suppliers);
+    type Close = unsafe extern "C" fn(*mut c_void) -> c_int;
+    // SAFETY: it has this type, and the handle is the caller's.
+    let result = unsafe { std::mem::transmute::<usize, Close>(DLCLOSE.require())(handle) };
     keeping_errno(|| before.map(note_those_gone));
     result
 }
 
 fn note_those_gone(before: Vec<Object>) {
-    let after = objects::all();
+    let after = Object::all();
     for gone in before.into_iter().filter(|object| !after.contains(object)) {
         let mut unloaded = UNLOADED.lock();
         unloaded.aliases.clear();

@@ -10,7 +10,6 @@ mod system;
 use stagelog::snapshot::Kind;
 use stagelog::table::Call;
 
-pub use self::system::find_system_calls;
 use crate::entry::{self, Frame, Handler, WORDS};
 use crate::real::Real;
 use crate::sink::{self, Region};
@@ -37,6 +36,10 @@ macro_rules! hooks {
     };
 }
 use hooks;
+
+pub fn find_functions() {
+    system::reals().chain(streams::reals()).for_each(Real::find_early);
+}
 
 impl Hook {
     const fn new(

@@ -86,7 +86,7 @@ thread_local! {
     static LOOSE: Cell<u64> = const { Cell::new(0) };
 }
 
-hooks! { _HOOKS;
+hooks! { HOOKS;
     writing(3) => "fwrite": fwrite fwrite_unlocked;
     reading(3) => "fread": fread fread_unlocked;
     reading(4) => "fread": __fread_chk __fread_unlocked_chk;
@@ -302,13 +302,16 @@ fn one_character(
 
 macro_rules! characters {
     ($region:literal, $buffered:expr, $parameters:tt, $arguments:tt, $stream:expr; $($name:ident)+) => {$(
+        mod $name {
+            pub static REAL: super::Real = super::Real::new(super::symbol!(stringify!($name)));
+        }
+
         #[unsafe(no_mangle)]
         unsafe extern "C-unwind" fn $name $parameters -> c_int {
-            static REAL: Real = Real::new(symbol!(stringify!($name)));
             static REGION: Region = Region::new($region, Kind::Io);
             type Function = unsafe extern "C-unwind" fn $parameters -> c_int;
             // SAFETY: it is the C library's function of this type, with the caller's arguments.
-            let call = || unsafe { std::mem::transmute::<usize, Function>(REAL.require()) $arguments };
+            let call = || unsafe { std::mem::transmute::<usize, Function>($name::REAL.require()) $arguments };
             one_character(&REGION, Stream($stream), $buffered, call)
         }
     )+};
@@ -317,3 +320,8 @@ macro_rules! characters {
 characters!("fputc", Stream::room, (character: c_int, file: *const File), (character, file), file; fputc putc);
 characters!("fgetc", Stream::unread, (file: *const File), (file), file; fgetc getc);
 characters!("fputc", Stream::room, (character: c_int), (character), standard_output(); putchar);
+
+pub(super) fn reals() -> impl Iterator<Item = &'static Real> {
+    let characters = [&fputc::REAL, &putc::REAL, &fgetc::REAL, &getc::REAL, &putchar::REAL];
+    HOOKS.iter().map(|hook| &hook.real).chain(characters)
+}

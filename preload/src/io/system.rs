@@ -2,7 +2,7 @@
 
 use super::{Hook, counts, descriptors, hooks, opens_file};
 use crate::entry::Frame;
-use crate::real::symbol;
+use crate::real::{Real, symbol};
 
 hooks! { HOOKS;
     moving(0) =>
@@ -30,9 +30,8 @@ hooks! { HOOKS;
     replacing(1) => "": dup2 dup3;
 }
 
-/// Looks up the functions that a signal handler may call, which must not be the one to do so.
-pub fn find_system_calls() {
-    HOOKS.iter().for_each(|hook| hook.real.find_early());
+pub(super) fn reals() -> impl Iterator<Item = &'static Real> {
+    HOOKS.iter().map(|hook| &hook.real)
 }
 
 unsafe extern "C-unwind" fn moving(hook: &'static Hook, frame: &Frame) -> usize {

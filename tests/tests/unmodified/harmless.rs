@@ -45,6 +45,36 @@ fn ranks_are_found_where_open_mpi_looks() {
 }
 
 #[test]
+fn the_loaders_error_outlasts_the_first_call_of_a_hook() {
+    for stack in stacks() {
+        let build = |options: &[&str]| {
+            Program::build(stack.compiler("mpicc").arg(source("loader_errors.c")).args(options))
+        };
+        let library = build(&["-shared", "-fPIC", "-DLIBRARY"]);
+        let program = build(&["-Wl,--no-as-needed", &library.path()]);
+        let job = || stack.job(1, &program.path());
+        let (plain, profiled) = (job().run(), job().profiled().run());
+        assert_eq!(plain.stdout.matches("./absent.so: cannot open").count(), 4);
+        assert_eq!(profiled.stdout, plain.stdout);
+        assert_eq!(profiled.report().region(&["MPI_Allreduce"])["calls"]["sum"], 1);
+    }
+}
+
+#[test]
+fn a_library_whose_functions_the_hooks_have_found_may_be_closed_and_opened_again() {
+    let mock = source("unknown_mpi.c");
+    let shared = |options: &[&str]| {
+        Program::build(Command::new("cc").args(["-shared", "-fPIC"]).arg(&mock).args(options))
+    };
+    // The older kind of hash table, which some linkers still make.
+    let mpi = shared(&["-Wl,--hash-style=sysv"]);
+    let plug_in = shared(&["-DPROGRAM", "-Dmain=plug_in", &mpi.path()]);
+    let host = Program::build(Command::new("cc").arg("-DHOST").arg(&mock).arg("-ldl"));
+    let job = Job::serial(&host.path()).args([plug_in.path()]).profiled();
+    assert_eq!(job.run().stdout, "0\n0\n");
+}
+
+#[test]
 fn pthread_exit_and_quick_exit_finish_the_run() {
     let program = leaving();
     for (ending, stdout) in [("thread", "worker\ngoodbye\n"), ("quick", "")] {
