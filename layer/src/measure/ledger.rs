@@ -17,6 +17,9 @@ const METER_BUDGET: u64 = 400;
 const FIRST_ENTRIES: u64 = 8;
 /// Each time a thread has this many more regions, their early readings thin out that much faster.
 const CROWD: u64 = 32;
+/// A late call borrows a sample up to this many times its length before it. Readings of short
+/// regions lie some milliseconds apart, and an unread long call would count as a short one.
+const LONGEST_LEAD: u64 = 16;
 
 struct OpenCall {
     node: u32,
@@ -74,13 +77,14 @@ impl Ledger {
             return false;
         };
         let lead = end - ticks - begin.taken.1;
-        if lead <= ticks {
+        let is_recent = lead / LONGEST_LEAD <= ticks;
+        if is_recent {
             let before =
                 Extent { entries: node.entries() - 1, ticks: node.ended_ticks.get() - ticks };
             let skipped = before.since(self.accounts.entry(node.index).or_default().covered);
             self.open.push(OpenCall { node: node.index, begin, skipped, lead });
         }
-        lead <= ticks
+        is_recent
     }
 
     /// Reads at the exit that matches the latest `begin`, after `ticks` in the region.

@@ -113,6 +113,27 @@ fn rare_long_calls_do_not_get_what_their_parent_did_before_them() {
 }
 
 #[test]
+fn rare_long_calls_keep_their_counts_though_no_reading_is_near() {
+    let program = |_: &Recorder| {
+        let mut random = fastrand::Rng::with_seed(5);
+        let mut sink = std::fs::File::create("/dev/null").unwrap();
+        for _ in 0..30 {
+            for left in (0..random.u32(100..400)).rev() {
+                let _call = info_span!("checkpoint").entered();
+                let start = std::time::Instant::now();
+                (left == 0).then(|| (sink.write_all(&[0; 1000]).unwrap(), pause(2)));
+                while start.elapsed().as_micros() < 30 {}
+            }
+        }
+    };
+    both_fronts(config(), program, |run, ()| {
+        let bytes = run.main("checkpoint").counters[run.column("written-bytes")];
+        // On a busy machine the last reading may be too long ago for a few.
+        assert!((22_000.0..33_000.0).contains(&bytes), "{bytes}");
+    });
+}
+
+#[test]
 fn an_open_region_counts_up_to_a_snapshot_from_another_thread() {
     let program = |recorder: &Recorder| {
         let _open = info_span!("open").entered();
