@@ -46,6 +46,8 @@ pub struct Chooser {
     last_whole_iteration: Option<u64>,
     /// Where tables start that end before their first figure.
     empty: LineList,
+    /// Whether a table after the last that was kept is lost.
+    has_lost_a_later: bool,
     warnings: Vec<String>,
 }
 
@@ -59,8 +61,14 @@ impl Chooser {
             histories: IndexMap::new(),
             last_whole_iteration: None,
             empty: LineList::default(),
+            has_lost_a_later: false,
             warnings: Vec::new(),
         }
+    }
+
+    /// Says that a table could not be read, so that one before it is not the run's last word.
+    pub fn note_lost(&mut self) {
+        self.has_lost_a_later = self.pick == Pick::Last;
     }
 
     pub fn warn(&mut self, warning: String) {
@@ -77,7 +85,10 @@ impl Chooser {
             match table.damaged.describe() {
                 Some(lines) => table.fault = Some(format!("no row can be read: see {lines}")),
                 None if table.is_excerpt => return,
-                None => return self.empty.push(table.label.line),
+                None => {
+                    self.note_lost();
+                    return self.empty.push(table.label.line);
+                }
             }
             table.is_excerpt = true;
         }
@@ -93,6 +104,7 @@ impl Chooser {
             Pick::Iteration(iteration) => table.label.iteration == Some(iteration),
         };
         if is_meant {
+            self.has_lost_a_later = false;
             let same_run = !std::mem::take(&mut self.is_new_run);
             let fits = |kept: &Table| cactus::go_together(kept.label.format, table.label.format);
             self.kept.retain(|kept| same_run && kept.fault.is_none() && fits(kept));
@@ -122,7 +134,8 @@ impl Chooser {
             by_rank: Vec::new(),
             history: self.history(),
         };
-        let summary = Summary { source: Some(origin), ..combined(self.kept) };
+        let mut summary = Summary { source: Some(origin), ..combined(self.kept) };
+        summary.finished &= !self.has_lost_a_later;
         Ok(Choice { summary, last_whole_iteration: self.last_whole_iteration })
     }
 

@@ -26,7 +26,7 @@ enum Form {
 }
 
 fn delimited_header(text: &str) -> Option<regex::Captures<'_>> {
-    let header = pattern!(r#"(?i-u)"?iteration"?([,;\t])"?simulation time"?[,;\t]"#);
+    let header = pattern!(r#"(?i-u)"?iteration"?([,;\t ])\s*"?simulation time"?[,;\t ]"#);
     header.is_match(text).then(|| header.captures(text))?
 }
 
@@ -39,6 +39,7 @@ pub fn start(line: Line) -> Option<Box<dyn Reader>> {
         delimiter: None,
         names: Vec::new(),
         unused_legend: None,
+        timers_before: 0,
         table: Table::new(FORMAT, line.number),
     }))
 }
@@ -51,6 +52,8 @@ struct AllTimers {
     names: Vec<String>,
     /// The line of a legend that no report has followed yet.
     unused_legend: Option<u64>,
+    /// How many timers the last report had.
+    timers_before: usize,
     /// The report in the making.
     table: Table,
 }
@@ -82,8 +85,11 @@ impl Reader for AllTimers {
     fn finish(mut self: Box<Self>, tables: &mut Chooser) -> Result<()> {
         // Other files of Cactus have a first column of iterations too.
         if self.table.has_figures() {
+            // Nothing marks the end of such a report, but a run's timers only grow in number.
+            self.table.is_whole &= self.table.summary.events.len() >= self.timers_before;
             self.end_report(tables);
         } else if let Some(lines) = self.table.damaged.describe() {
+            tables.note_lost();
             tables.warn(format!("Left out, as a report that is damaged or cut short: {lines}."));
         } else if let Some(line) = self.unused_legend {
             tables.add(Table::new(FORMAT, line));
@@ -132,7 +138,8 @@ impl AllTimers {
         for triple in pattern!(r#"\s\((?i-u:maximum)\)"?[,;\t]?"#).split(cells) {
             if let Some(end) = pattern!(r"\s\((?i-u:average)\)").find(triple) {
                 limits::room_for_row(self.names.len())?;
-                self.names.push(triple[..end.start()].trim_matches('"').replace("\"\"", "\""));
+                self.names
+                    .push(triple[..end.start()].trim().trim_matches('"').replace("\"\"", "\""));
             }
         }
         Ok(())
@@ -154,20 +161,20 @@ impl AllTimers {
         let cells: Vec<&str> =
             cells.map(|cell| cell.trim_matches('"')).filter(|c| !c.is_empty()).collect();
         let expected = 2 + self.names.len() * self.width();
-        let Some(iteration) = cells.first().and_then(|first| number(first)) else {
-            let is_piece = 2 * cells.iter().filter(|cell| is_figure(cell)).count() > cells.len();
-            return Ok(if is_piece {
-                self.table.cannot_read(line)
-            } else {
-                self.table.pass_over(line)
-            });
-        };
-        let is_cut = cells.len() < expected && !line.is_whole;
+        if 2 * cells.iter().filter(|cell| is_figure(cell)).count() <= cells.len() {
+            return Ok(self.table.pass_over(line));
+        }
+        // Without its line break, the last figure may lack digits.
+        let is_cut = !line.is_whole && cells.len() <= expected;
         let cells = &cells[..cells.len() - usize::from(is_cut)];
         let fits = if is_cut { cells.len() >= 2 + self.width() } else { cells.len() == expected };
-        if !fits || self.names.is_empty() || !cells.iter().all(|cell| is_figure(cell)) {
+        let is_report = fits && !self.names.is_empty() && cells.iter().all(|cell| is_figure(cell));
+        let Some(iteration) = is_report.then(|| number(cells[0])).flatten() else {
             return Ok(self.table.cannot_read(line));
-        }
+        };
+        self.table.doubts.extend(is_cut.then(|| {
+            format!("Line {} has no line break, so the timer at its end is left out.", line.number)
+        }));
         self.table.took_row();
         self.table.label.line = line.number;
         (self.table.label.iteration, self.table.label.simulation_time) =
@@ -203,17 +210,21 @@ impl AllTimers {
                 _ => None,
             }
         };
+        let is_piece = line.text.split_whitespace().filter(|word| is_figure(word)).count() > 1;
+        if timer.is_none() && line.is_whole && !is_piece {
+            return Ok(self.table.pass_over(line));
+        }
         self.table.is_whole = line.is_whole;
         let Some((name, figures)) = timer.filter(|_| line.is_whole) else {
             return Ok(self.table.cannot_read(line));
         };
         timers::add(&mut self.table, name, timed(spread(figures)))?;
-        Ok(Step::Taken)
+        Ok(self.table.took_row())
     }
 
     fn end_report(&mut self, tables: &mut Chooser) {
         if self.table.has_figures() {
-            self.unused_legend = None;
+            (self.unused_legend, self.timers_before) = (None, self.table.summary.events.len());
             let next = Table::new(FORMAT, self.table.label.line);
             let mut table = std::mem::replace(&mut self.table, next);
             timers::complete_list(&mut table.summary);

@@ -60,6 +60,7 @@ pub fn merged(paths: &[PathBuf], pick: Pick) -> Result<Summary> {
     };
     if let Some((earliest, _)) = merger.iterations.filter(uneven) {
         merger = Merger::read(&files, Pick::Iteration(earliest))?;
+        merger.is_cut = true;
         merger.warnings.push(format!(
             "The ranks' files end unevenly or are cut short; iteration {earliest} is the last that all have whole."
         ));
@@ -142,16 +143,29 @@ fn known(tally: &Tally, ranks: u32) -> Spread {
 impl Merger {
     fn read(files: &BTreeMap<u32, &Path>, pick: Pick) -> Result<Self> {
         let mut merger = Self::default();
+        let (mut first_cut, mut cut_ranks) = (None, Vec::new());
         for (&rank, path) in files {
             match file(path, pick) {
                 Ok(choice) => {
                     ensure!(is_of_one_rank(&choice.summary), not_one_run(path));
-                    merger.add(rank, choice)?;
+                    if choice.summary.finished || choice.last_whole_iteration.is_some() {
+                        merger.add(rank, choice)?;
+                    } else {
+                        cut_ranks.push(rank);
+                        first_cut.get_or_insert(choice);
+                    }
                 }
                 Err(error) => {
                     merger.lost.push(Missing { ranks: vec![rank], why: format!("{error:#}") })
                 }
             }
+        }
+        // Beside other ranks, the timers that a cut file lacks would pass for zeros.
+        if let Some(only) = first_cut.filter(|_| merger.first.is_none()) {
+            merger.add(cut_ranks.remove(0), only)?;
+        }
+        if !cut_ranks.is_empty() {
+            merger.lost.push(Missing { ranks: cut_ranks, why: "the file is cut short".into() });
         }
         Ok(merger)
     }

@@ -69,7 +69,10 @@ impl Reader for Folded {
             return Ok(Step::Over);
         }
         let graph = &mut self.graph;
-        let admits = |frames: &str| !graph.is_rooted || is_in_main_stage(frames);
+        let admits = |frames: &str| match graph.is_rooted {
+            true => is_in_main_stage(frames),
+            false => !frames.contains("; "),
+        };
         let Some((frames, micros)) = stack(line.text, &self.prefix).filter(|it| admits(it.0))
         else {
             graph.is_among_other_output = true;

@@ -39,7 +39,7 @@ enum Standing {
     Belongs,
     /// It touches the graph's start or end, and reads like a sentence.
     Doubtful,
-    /// Other output lies between it and the graph.
+    /// Other output lies between it and the graph, or it lies among one event's stacks.
     Apart,
 }
 
@@ -95,8 +95,14 @@ impl Graph {
         let unbroken = stacks.chunk_by(|_, (_, next)| next.passed.is_empty());
         let standings = unbroken.flat_map(|lines| {
             let sure = lines.iter().position(is_sure).zip(lines.iter().rposition(is_sure));
+            // PETSc writes depth first, so nothing comes between a caller and its callees.
+            let interrupts = move |at: usize| {
+                let [before, after] = [at - 1, at + 1].map(|at| outermost(lines[at].0));
+                before == after && !is_sure(&lines[at])
+            };
             lines.iter().enumerate().map(move |(at, (frames, _))| match sure {
                 None => Standing::Apart,
+                Some((first, last)) if first < at && at < last && interrupts(at) => Standing::Apart,
                 Some((first, last)) if (first..=last).contains(&at) => Standing::Belongs,
                 Some(_) if frames.contains(' ') => Standing::Doubtful,
                 Some(_) => Standing::Belongs,
@@ -132,7 +138,7 @@ impl Graph {
         }
         let (first, last) = lines.unwrap_or_default();
         let has_loose_ends = !self.is_rooted && (first > 1 || self.is_among_other_output);
-        let like_output = "a name and a number at the graph's edge, which may be other output";
+        let like_output = "a name and a number with no caller, which may be other output";
         let doubts = [
             has_loose_ends.then(|| {
                 format!(
@@ -155,6 +161,10 @@ impl Graph {
         table.lacks("ranks, calls, flops", "a flame graph does not hold them");
         table
     }
+}
+
+fn outermost(frames: &str) -> &str {
+    frames.split_once(';').map_or(frames, |(outermost, _)| outermost)
 }
 
 fn is_petscs_own(name: &str) -> bool {

@@ -147,3 +147,47 @@ fn a_file_that_is_cut_inside_a_legend_says_so() {
     let legend: String = text.split_inclusive('\n').take_while(|l| l.starts_with('#')).collect();
     assert!(warnings(&read(text + &legend)).contains("cut short before any figure"));
 }
+
+#[test]
+fn all_timers_cut_within_its_last_lines_has_no_wrong_figure_and_is_not_finished() {
+    for name in ["AllTimers.txt", "AllTimers.csv", "AllTimers.000000.txt", "AllTimersReadable.txt"]
+    {
+        let text = text_of(&format!("cactus-alltimers/{name}"));
+        let (text, whole) = (text.trim_end(), read(&text));
+        // Past the iteration, which could be any program's output.
+        for end in text.rfind('\n').unwrap() + 6..=text.len() {
+            let cut = read(&text[..end]);
+            assert!(!cut.finished && warnings(&cut).contains("cut short"), "{name} at {end}");
+            let label = |log: &Summary| log.source.as_ref().unwrap().tables[0].iteration;
+            for row in cut.events.iter().filter(|_| label(&cut) == label(&whole)) {
+                assert_eq!(row.measures.seconds, event(&whole, &row.stage, &row.name).seconds);
+            }
+        }
+    }
+    let readable = text_of("cactus-alltimers/AllTimersReadable.txt");
+    assert!(!read(&readable[..readable.find("200 1\t1").unwrap()]).finished);
+    let mailed = read(format!("{readable}Thanks\n"));
+    assert!(mailed.finished && !warnings(&mailed).contains("damaged"));
+}
+
+#[test]
+fn a_tsv_file_may_have_lost_its_tabs() {
+    let tsv = text_of("cactus-alltimers/AllTimers.tsv");
+    for spaces in [" ", "    "] {
+        assert_eq!(figures(&read(tsv.replace('\t', spaces))), figures(&read(&tsv)));
+    }
+}
+
+#[test]
+fn a_rank_whose_tree_is_cut_short_is_missing_rather_than_idle() {
+    let folder = Folder::new();
+    let texts = [0, 1].map(|rank| text_of(&format!("cactus-xml-tree/timertree.{rank}.xml")));
+    let paths = [0, 1].map(|rank| folder.path(&format!("timertree.{rank}.xml")));
+    fs::write(&paths[0], &texts[0]).unwrap();
+    fs::write(&paths[1], &texts[1][..texts[1].len() / 2]).unwrap();
+    let run = import::files(&paths, None).unwrap();
+    assert_eq!((&run.missing_ranks[..], run.finished, run.findings.len()), (&[1][..], false, 0));
+    let seconds =
+        |log: &Summary| Vec::from_iter(log.regions.iter().map(|r| r.measures.seconds.mean));
+    assert_eq!(seconds(&run), seconds(&read(&texts[0])));
+}

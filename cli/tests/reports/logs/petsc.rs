@@ -132,6 +132,11 @@ fn job_output_beside_a_flame_graph_is_no_region_and_no_row_goes_in_silence() {
     let alone = read(format!("{GRAPH}Write the mesh 5000\n"));
     assert_eq!(region(&alone, &["Write the mesh"]).seconds.mean, Some(0.005));
     assert_has(&warnings(&alone), &["Counted, though", "line 5."]);
+    for (at, line) in [("Solve;Vec", "Checkpoint at step 5000"), ("Solve 1", "step 1; its 120\nok")]
+    {
+        let log = read(GRAPH.replacen(at, &format!("{line}\n{at}"), 1));
+        assert_eq!(figures(&log), figures(&clean), "{line}");
+    }
     let interrupted = read(GRAPH.replace("Solve;Vec", "Warning from a rank\nSolve;Vec"));
     assert_eq!(figures(&interrupted), figures(&clean));
     assert_has(&warnings(&interrupted), &["Passed over", "line 3."]);

@@ -113,11 +113,7 @@ fn a_log_cut_anywhere_never_has_a_wrong_time_and_says_that_it_is_cut() {
         let whole: Vec<Summary> = whole.collect();
         for end in (0..text.len()).step_by(text.len() / 60) {
             let Ok(cut) = import::stream(&text.as_bytes()[..end], "cut", None) else { continue };
-            assert_eq!(
-                warnings(&cut).contains("The table at line"),
-                !cut.finished,
-                "{name} at {end}"
-            );
+            assert_eq!(warnings(&cut).contains("cut short"), !cut.finished, "{name} at {end}");
             // A tree's flat events, and a sum over ranks, are rightly less with parts missing.
             for row in cut.events.iter().filter(|_| !cut.has_tree() && !name.contains("petsc-csv"))
             {
