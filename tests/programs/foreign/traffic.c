@@ -92,6 +92,8 @@ static void files(void) {
     MPI_File_open(MPI_COMM_WORLD, "field.dat", mode, MPI_INFO_NULL, &file);
     const MPI_Offset offset = (MPI_Offset)rank * ITEMS * 8;
     MPI_File_write_at_all(file, offset, sent, ITEMS, MPI_DOUBLE, MPI_STATUS_IGNORE);
+    /* Open MPI 5 may return before the rank that writes for all has done so. */
+    MPI_Barrier(MPI_COMM_WORLD);
     MPI_File_read_at(file, offset, got, 50, MPI_DOUBLE, MPI_STATUS_IGNORE);
     assert(got[49] == rank);
     MPI_File_close(&file);
