@@ -22,13 +22,14 @@ const LONGEST_CHAIN: usize = 64;
 /// The address of the default version, as `dlsym` gives it.
 pub fn address(object: &Loaded, name: &CStr) -> Option<usize> {
     let (dynamic, _) = object.segments(libc::PT_DYNAMIC).next()?;
-    let entries = object.table_at(dynamic.start)?.get(..dynamic.len())?;
+    let entries = object.table(dynamic)?;
     let table = |tag| {
         let entries = DynamicTable::new(NativeEndian, ELF64, entries).into_iter();
         let mut entries = entries.take_while(|entry| entry.d_tag != abi::DT_NULL);
         let place = entries.find(|entry| entry.d_tag == tag)?.d_ptr() as usize;
         // The loader adds the bias to these, unless they are read-only.
-        object.table_at(place).or_else(|| object.table_at(place.wrapping_add(object.bias)))
+        let mut places = [place, place.wrapping_add(object.bias)].into_iter();
+        places.find_map(|start| object.table(start..usize::MAX))
     };
     let symbols = SymbolTable::new(NativeEndian, ELF64, table(abi::DT_SYMTAB)?);
     let (names, name) = (StringTable::new(table(abi::DT_STRTAB)?), name.to_bytes());

@@ -25,11 +25,13 @@ impl<'a> Loaded<'a> {
         self.segments(libc::PT_LOAD).any(|(segment, _)| segment.contains(&address))
     }
 
-    /// From one of the tables that the loader reads, to the end of its segment.
-    pub fn table_at(&self, address: usize) -> Option<&'a [u8]> {
-        let (segment, _) = self.segments(libc::PT_LOAD).find(|it| it.0.contains(&address))?;
+    /// One of the tables that the loader reads, up to the end of its segment at most.
+    pub fn table(&self, Range { start, end }: Range<usize>) -> Option<&'a [u8]> {
+        let (segment, _) = self.segments(libc::PT_LOAD).find(|it| it.0.contains(&start))?;
         // SAFETY: the segment stays mapped while the loader shows it, and such tables never change.
-        Some(unsafe { std::slice::from_raw_parts(address as *const u8, segment.end - address) })
+        Some(unsafe {
+            std::slice::from_raw_parts(start as *const u8, end.min(segment.end) - start)
+        })
     }
 }
 
@@ -94,7 +96,7 @@ impl Object {
         let segments = || loaded.segments(libc::PT_LOAD).map(|(segment, _)| segment);
         let addresses = segments().map(|it| it.start).min()?..segments().map(|it| it.end).max()?;
         let copy = |(notes, in_file): (Range<usize>, usize)| {
-            Some((in_file, loaded.table_at(notes.start)?.get(..notes.len())?.to_vec()))
+            Some((in_file, loaded.table(notes)?.to_vec()))
         };
         let notes = loaded.segments(libc::PT_NOTE).filter_map(copy).collect();
         Some(Self { path: loaded.path.into(), bias: loaded.bias, addresses, notes })

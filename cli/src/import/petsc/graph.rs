@@ -9,6 +9,7 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use stagelog::summary::Measures;
 
+use crate::import::limits;
 use crate::import::table::{LineList, Table, lone};
 use crate::import::tree::{ROOT, Tree};
 
@@ -71,7 +72,8 @@ impl Graph {
     /// Whether a stack lies within another line's. PETSc writes a line for most callers.
     pub fn has_nesting(&self) -> bool {
         let is_within = |frames: &String| {
-            frames.match_indices(';').any(|(end, _)| self.stacks.contains_key(&frames[..end]))
+            let mut callers = frames.match_indices(';').take(limits::DEPTH);
+            callers.any(|(end, _)| self.stacks.contains_key(&frames[..end]))
         };
         self.stacks.keys().any(is_within)
     }
@@ -117,7 +119,12 @@ impl Graph {
         let (mut tree, mut places) = (Tree::default(), HashMap::new());
         let [mut passed, mut left_out, mut doubted]: [LineList; 3] = Default::default();
         let mut lines: Option<(u64, u64)> = None;
-        for ((frames, stack), standing) in self.stacks.into_iter().zip(standings) {
+        for (count, ((frames, stack), standing)) in
+            self.stacks.into_iter().zip(standings).enumerate()
+        {
+            if let Err(limit) = limits::room_for_row(count) {
+                table.refuse(stack.line, &format!("cannot be read: {limit}"));
+            }
             passed.append(stack.passed);
             match standing {
                 Standing::Belongs => {}
