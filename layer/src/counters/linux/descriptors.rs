@@ -72,8 +72,9 @@ impl Held {
     }
 
     pub fn file(&self) -> Option<&File> {
-        self.was_ours.store((self.identify)(&self.file) == self.identity, Relaxed);
-        self.as_last_checked()
+        let is_ours = (self.identify)(&self.file) == self.identity;
+        self.was_ours.store(is_ours, Relaxed);
+        is_ours.then_some(&self.file)
     }
 
     /// For a caller that has just had [`Self::file`], and does only what any file would bear.
