@@ -125,9 +125,10 @@ impl Chooser {
         let origin = Origin {
             tables: self.kept.iter().map(|table| table.label.clone()).collect(),
             tables_in_file: self.count,
-            lists_all: self.kept.iter().all(|t| {
-                t.is_whole && !t.is_excerpt && !t.is_selection && t.damaged.describe().is_none()
-            }),
+            lists_all: self
+                .kept
+                .iter()
+                .all(|t| t.is_whole && !t.is_excerpt && !t.is_selection && t.damaged.is_empty()),
             version: last.version.clone(),
             date: last.date.clone(),
             warnings,

@@ -161,7 +161,8 @@ impl AllTimers {
         let cells: Vec<&str> =
             cells.map(|cell| cell.trim_matches('"')).filter(|c| !c.is_empty()).collect();
         let expected = 2 + self.names.len() * self.width();
-        if 2 * cells.iter().filter(|cell| is_figure(cell)).count() <= cells.len() {
+        let starts_like_one = cells.iter().take(2).filter(|cell| is_figure(cell)).count() == 2;
+        if !starts_like_one && 2 * cells.iter().filter(|it| is_figure(it)).count() <= cells.len() {
             return Ok(self.table.pass_over(line));
         }
         // Without its line break, the last figure may lack digits.
@@ -210,8 +211,8 @@ impl AllTimers {
                 _ => None,
             }
         };
-        let is_piece = line.text.split_whitespace().filter(|word| is_figure(word)).count() > 1;
-        if timer.is_none() && line.is_whole && !is_piece {
+        let is_piece = || line.text.split_whitespace().filter(|word| is_figure(word)).count() > 1;
+        if timer.is_none() && line.is_whole && !is_piece() {
             return Ok(self.table.pass_over(line));
         }
         self.table.is_whole = line.is_whole;

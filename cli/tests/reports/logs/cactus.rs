@@ -191,3 +191,11 @@ fn a_rank_whose_tree_is_cut_short_is_missing_rather_than_idle() {
         |log: &Summary| Vec::from_iter(log.regions.iter().map(|r| r.measures.seconds.mean));
     assert_eq!(seconds(&run), seconds(&read(&texts[0])));
 }
+
+#[test]
+fn a_last_report_that_has_lost_most_of_its_figures_is_named() {
+    let text = text_of("cactus-alltimers/AllTimers.txt");
+    let log = read(format!("{text}300 1.5{}\n", " ****".repeat(9)));
+    assert!(!log.finished);
+    assert_has(&warnings(&log), &["Left out", &format!("line {}.", text.lines().count() + 1)]);
+}
